@@ -1,0 +1,114 @@
+/* The output file: data first, index last. Every rank writes its bytes into one temporary file;
+ * then rank 0 adds the HDF5 metadata around them and gives the file its name. Nothing here knows of
+ * MPI: the caller carries names, addresses and chunk records between ranks. */
+#pragma once
+
+#include "io/source.h"
+
+typedef enum {
+    COMPRESSION_NONE,
+    COMPRESSION_BITSHUFFLE_LZ4,
+    COMPRESSION_DEFLATE, /* after shuffle */
+    COMPRESSION_ZSTD,    /* after shuffle */
+} compression_t;
+
+typedef struct {
+    compression_t compression;
+    int level;      /* deflate 0 to 9, zstd 1 to 22 */
+    shape_t chunks; /* rank 0: contiguous, or the default where compression needs chunks */
+} storage_t;
+
+/* Fills in default chunks, cuts chunks to the shape, and drops both chunks and compression for a
+ * scalar or an empty array. Refuses chunks of the wrong rank or too large for HDF5. */
+status_t storage_resolve(storage_t *storage, dtype_t dtype, const shape_t *shape, diag_t *diag);
+
+typedef enum { VALUE_STRING, VALUE_INTEGER, VALUE_REAL, VALUE_BOOL } value_kind_t;
+
+/* An attribute to write: one value, or a 1-D array. The array that fits `kind` is set. */
+typedef struct {
+    char *name;
+    value_kind_t kind;
+    bool is_array;
+    int64_t count;
+    char **strings;
+    int64_t *integers; /* VALUE_BOOL too */
+    double *reals;
+} output_attribute_t;
+
+/* A group or dataset to carry over as it is. */
+typedef struct {
+    location_t from;
+    char *to;
+} output_copy_t;
+
+/* Where one chunk went. Plain data, so that it can travel between ranks. */
+typedef struct {
+    int64_t index; /* row-major, in the grid of chunks */
+    int64_t address, bytes;
+} chunk_record_t;
+
+typedef struct {
+    const char *path;
+    dtype_t dtype;
+    shape_t shape;
+    storage_t storage;      /* resolved */
+    int64_t address;        /* of a contiguous dataset */
+    chunk_record_t *chunks; /* every chunk of a chunked one, in any order; may get sorted */
+    int64_t chunk_count;
+    const output_attribute_t *attributes;
+    int64_t attribute_count;
+    const source_t *like; /* whose attributes it takes, under its own; or NULL */
+    bool same_encoding; /* its values are still coded as those of `like`: packing attributes hold */
+    bool is_scale;
+    const char *scale[MAX_RANK]; /* the path of each axis's dimension scale, or NULL */
+} output_dataset_t;
+
+typedef struct {
+    const output_dataset_t *datasets;
+    int64_t dataset_count;
+    const output_copy_t *copies;
+    int64_t copy_count;
+    const output_attribute_t *attributes; /* of the root group, of any size */
+    int64_t attribute_count;
+    int64_t data_end; /* no data lies at or past this address */
+} output_index_t;
+
+/* No data lies below this address. */
+enum { OUTPUT_DATA_START = 4096, OUTPUT_TICKET_BYTES = 4200 };
+
+/* What another rank needs to find the temporary file and to be sure that it is the same one. */
+typedef struct {
+    char bytes[OUTPUT_TICKET_BYTES];
+} output_ticket_t;
+
+typedef struct output output_t;
+
+/* Whether `path` could be created, without touching anything: refuses (STATUS_USAGE) an existing
+ * file without `overwrite`, anything but a regular file, and a missing folder. */
+status_t output_check(const char *path, bool overwrite, diag_t *diag);
+
+/* Whether the copies' sources exist, none of them lies in `path`, and no target collides with
+ * another or with one of the `count` dataset paths. */
+status_t output_check_copies(const char *path, const output_copy_t *copies, int64_t copy_count,
+                             const char *const *datasets, int64_t count, diag_t *diag);
+
+/* Rank 0: creates the temporary file beside `path`. */
+status_t output_create(const char *path, bool overwrite, bool sync, output_t **output,
+                       output_ticket_t *ticket, diag_t *diag);
+
+/* Other ranks: opens it. Fails, saying that the folder is not shared, if it is not the same file.
+ */
+status_t output_join(const output_ticket_t *ticket, bool sync, output_t **output, diag_t *diag);
+
+/* The temporary file's path. Scratch files take their names from it. */
+const char *output_temporary_path(const output_t *output);
+
+/* Every rank, after its last write: makes its data durable (if `sync`) and visible to rank 0. */
+status_t output_flush(output_t *output, diag_t *diag);
+
+/* Rank 0, after every rank has flushed: writes the metadata, syncs, and renames. Without
+ * `overwrite` a file that has appeared meanwhile is left alone, and that is a failure. */
+status_t output_commit(output_t *output, const output_index_t *index, diag_t *diag);
+
+/* Accepts NULL, and clears the pointer. Rank 0's removes the temporary file unless committed. */
+void output_close(output_t **output);

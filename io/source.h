@@ -1,0 +1,77 @@
+/* An input array: one dataset, several joined along axis 0, or an intermediate result.
+ * Every function here is for one thread at a time; reading.h has the concurrent part. */
+#pragma once
+
+#include "base/array.h"
+#include "base/diag.h"
+
+typedef struct source source_t;
+
+/* Either name may be a glob. */
+typedef struct {
+    char *file, *dataset;
+} location_t;
+
+typedef struct {
+    dtype_t dtype;
+    shape_t shape;
+    /* The unit of storage (of the largest part, where they differ); ones where there are no chunks.
+     */
+    shape_t chunk;
+    bool chunked;
+    bool whole_chunks; /* a chunk has to be decoded whole to get any of it */
+    int64_t stored_bytes;
+} source_info_t;
+
+/* Reads metadata only. The matches of each location are joined in natural order. With
+ * `fill_missing`, absent sources of a virtual dataset read as its fill value. */
+status_t source_open(const location_t *locations, int64_t count, bool fill_missing,
+                     source_t **source, diag_t *diag);
+
+/* A dense array in memory that outlives the source. */
+source_t *source_from_memory(const void *data, dtype_t dtype, const shape_t *shape);
+
+/* A dense array that is all of a plain file. The file is opened now, so it may then be unlinked. */
+status_t source_from_file(const char *path, dtype_t dtype, const shape_t *shape, source_t **source,
+                          diag_t *diag);
+
+/* Accepts NULL, and clears the pointer. */
+void source_close(source_t **source);
+
+const source_info_t *source_info(const source_t *source);
+
+/* Finds every chunk, in time linear in their number, and warns of chunks never written. Needed
+ * once before reading; further calls do nothing. */
+status_t source_index(source_t *source, diag_t *diag);
+
+/* The joined datasets: part p holds the rows from first_row up to the next part's. */
+typedef struct {
+    const char *file, *dataset;
+    int64_t first_row;
+} source_part_t;
+
+int64_t source_part_count(const source_t *source);
+source_part_t source_part(const source_t *source, int64_t part);
+
+enum { ATTRIBUTE_MAX_NUMBERS = 16 };
+
+/* An attribute of one part: a string, or up to ATTRIBUTE_MAX_NUMBERS numbers. */
+typedef struct {
+    bool present;
+    char string[256]; /* empty for numbers */
+    int64_t count;    /* 0 for a string */
+    dtype_t dtype;
+    double real[ATTRIBUTE_MAX_NUMBERS];
+    int64_t integer[ATTRIBUTE_MAX_NUMBERS]; /* exact, where dtype is an integer type */
+} attribute_t;
+
+/* Reads `count` attributes of one part. */
+status_t source_attributes(const source_t *source, int64_t part, const char *const *names,
+                           int64_t count, attribute_t *attributes, diag_t *diag);
+
+/* Whether `path` is, under any name, a file that the source reads or reaches its data through. */
+bool source_uses_file(const source_t *source, const char *path);
+
+/* Opens the dimension scale of an axis, joined over the parts for axis 0; NULL where there is none.
+ * The scale's own path is that of its part 0. Refuses to join differing units. */
+status_t source_open_scale(const source_t *source, int axis, source_t **scale, diag_t *diag);

@@ -1,0 +1,50 @@
+/* Writing one box of a result, as tasks that any number of threads run at once. */
+#pragma once
+
+#include "io/output.h"
+#include "io/reading.h"
+
+/* Hands out `bytes` unused bytes of the output file. Called from any thread; may block. */
+typedef struct {
+    status_t (*reserve)(void *context, int64_t bytes, int64_t *address, diag_t *diag);
+    void *context;
+} space_t;
+
+/* An array being written. */
+typedef struct target target_t;
+
+/* Uncompressed storage takes this many bytes, known in advance; compressed storage gives 0. */
+int64_t target_fixed_bytes(dtype_t dtype, const shape_t *shape, const storage_t *storage);
+
+/* A dataset of the output: uncompressed from `address` on, compressed wherever `space` says. */
+target_t *target_in_output(output_t *output, dtype_t dtype, const shape_t *shape,
+                           const storage_t *storage, int64_t address, space_t space);
+
+/* A dense array in memory that outlives the target. */
+target_t *target_in_memory(void *data, dtype_t dtype, const shape_t *shape);
+
+/* A dense array that is all of a plain file, which is created if no other rank has done so. */
+status_t target_in_file(const char *path, dtype_t dtype, const shape_t *shape, target_t **target,
+                        diag_t *diag);
+
+/* The chunks written through this target so far; valid until the next write. */
+const chunk_record_t *target_chunks(const target_t *target, int64_t *count);
+
+/* Accepts NULL, and clears the pointer. Closing a plain file makes it visible to other hosts. */
+status_t target_close(target_t **target, diag_t *diag);
+
+typedef struct writing writing_t;
+
+/* A writing is reused from batch to batch. */
+writing_t *writing_create(void);
+void writing_destroy(writing_t **writing);
+
+/* Plans to write `buffer` to a box that is not empty, has steps of 1, and holds whole chunks where
+ * the target has them (cut only by the array's edge). Safe beside other writings of the target. */
+void writing_plan(writing_t *writing, target_t *target, const box_t *box, const void *buffer);
+
+int64_t writing_task_count(const writing_t *writing);
+status_t writing_run_task(writing_t *writing, int64_t task, codec_scratch_t *scratch, diag_t *diag);
+
+/* The bytes that the finished tasks have put into the output file. */
+int64_t writing_stored_bytes(const writing_t *writing);

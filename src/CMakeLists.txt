@@ -1,0 +1,1 @@
+h5mill_library(h5mill_base FOLDERS base)

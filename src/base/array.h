@@ -1,0 +1,86 @@
+/* Element types and shapes of arrays. All arrays are row-major and in native byte order. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/text.h"
+
+typedef enum {
+    DTYPE_BOOL, /* one byte, 0 or 1 */
+    DTYPE_INT8,
+    DTYPE_INT16,
+    DTYPE_INT32,
+    DTYPE_INT64,
+    DTYPE_UINT8,
+    DTYPE_UINT16,
+    DTYPE_UINT32,
+    DTYPE_UINT64,
+    DTYPE_FLOAT16,
+    DTYPE_FLOAT32,
+    DTYPE_FLOAT64,
+    DTYPE_COUNT
+} dtype_t;
+
+const char *dtype_name(dtype_t dtype); /* NumPy's */
+int64_t dtype_size(dtype_t dtype);
+bool dtype_is_float(dtype_t dtype);
+bool dtype_is_signed(dtype_t dtype);   /* int8 to int64 */
+bool dtype_is_unsigned(dtype_t dtype); /* uint8 to uint64 */
+
+enum { MAX_RANK = 16 };
+
+/* Extents past `rank` are zero. Rank 0 is a scalar. */
+typedef struct {
+    int rank;
+    int64_t extent[MAX_RANK];
+} shape_t;
+
+/* The number of elements; INT64_MAX where that overflows. */
+int64_t shape_count(const shape_t *shape);
+bool shape_equal(const shape_t *a, const shape_t *b);
+/* The strides, in elements, of a dense array of this shape. */
+void shape_strides(const shape_t *shape, int64_t stride[MAX_RANK]);
+/* "(3, 4)", as Python prints it */
+label_t label_shape(const shape_t *shape);
+
+/* A part of an array, and the buffer that holds it: element i of the part along an axis is element
+ * start + i * step of the array, and lies i * stride elements into the buffer. The last stride is
+ * 1, and the others are those of a dense array that may be larger than the part. */
+typedef struct {
+    int rank;
+    int64_t start[MAX_RANK], step[MAX_RANK], count[MAX_RANK], stride[MAX_RANK];
+} box_t;
+
+static inline int64_t min64(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline int64_t max64(int64_t a, int64_t b)
+{
+    return a > b ? a : b;
+}
+
+/* These three take a positive `b`. */
+static inline int64_t floor_div(int64_t a, int64_t b)
+{
+    return a / b - (a % b < 0);
+}
+
+static inline int64_t ceil_div(int64_t a, int64_t b)
+{
+    return a / b + (a % b > 0);
+}
+
+static inline int64_t round_up(int64_t a, int64_t b)
+{
+    return ceil_div(a, b) * b;
+}
+
+/* The product of two sizes; INT64_MAX where that overflows. */
+static inline int64_t mul_saturated(int64_t a, int64_t b)
+{
+    int64_t product;
+    return __builtin_mul_overflow(a, b, &product) ? INT64_MAX : product;
+}

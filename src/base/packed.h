@@ -1,0 +1,39 @@
+/* A batch of bitshuffle-LZ4 chunks on its way to the device, still compressed. A reader lays it out
+ * in one buffer, [pieces][blocks][stored bytes], and a back end unpacks it into a dense box. The
+ * reader vouches for both tables; the contents of an LZ4 block are untrusted. */
+#pragma once
+
+#include <stdint.h>
+
+enum {
+    PACKED_RANK = 4,          /* arrays of fewer axes get leading axes of extent 1 */
+    PACKED_MAX_BLOCK = 32768, /* decoded bytes */
+    PACKED_SLACK = 64,        /* readable bytes behind the last stored byte */
+};
+
+/* The wanted part of one chunk: along each axis, `count` elements from `start` on. */
+typedef struct {
+    int64_t target; /* where its first element goes, in elements from the start of the box */
+    uint32_t chunk[PACKED_RANK], start[PACKED_RANK], count[PACKED_RANK];
+    /* Set where the piece is one run in both the chunk and the box: then element e of the chunk is
+     * wanted if e - run_first < run_count (unsigned), and goes to target + e - run_first. */
+    uint32_t run_first, run_count;
+} packed_piece_t;
+
+typedef struct {
+    uint32_t offset; /* of the stored bytes, from the start of the buffer */
+    uint32_t piece;
+    uint32_t first;  /* the index in the chunk of the block's first element */
+    uint16_t stored; /* bytes */
+    /* Elements. A multiple of 8 is an LZ4 block of shuffled bits; fewer than 8 is the tail of the
+     * chunk, stored as it is; 0 is an entry to skip. */
+    uint16_t count;
+} packed_block_t;
+
+typedef struct {
+    int64_t bytes; /* of the whole buffer that is in use, PACKED_SLACK included */
+    int64_t blocks_offset, block_count; /* the pieces start at offset 0 */
+    int64_t element_size;
+    int64_t block_bytes;         /* no block decodes to more */
+    int64_t stride[PACKED_RANK]; /* of the box, in elements */
+} packed_layout_t;

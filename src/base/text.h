@@ -1,0 +1,25 @@
+/* Building and formatting text. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/diag.h"
+
+/* Starts zeroed. `chars` is NUL-terminated after the first append, and released with free. */
+typedef struct {
+    char *chars;
+    int64_t length, capacity;
+} text_t;
+
+void text_add(text_t *text, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Appends `string` as a quoted JSON string. */
+void text_add_json(text_t *text, const char *string);
+
+/* A short string returned by value, for use inside one printf call. */
+typedef struct {
+    char chars[384];
+} label_t;
+
+/* "1.5 GiB" */
+label_t label_bytes(int64_t bytes);

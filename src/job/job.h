@@ -1,0 +1,64 @@
+/* A job as the user wrote it, with parameters expanded and expressions parsed. Nothing here has
+ * looked at an input file. Names are unique across params, inputs, lets and kernels. */
+#pragma once
+
+#include "base/mem.h"
+#include "expr/ast.h"
+#include "io/output.h"
+
+typedef struct {
+    char *name;
+    char *text; /* as typed */
+    /* A decimal number, True or False is that scalar in expressions; other text is a string. */
+    enum { PARAM_TEXT, PARAM_INTEGER, PARAM_REAL, PARAM_BOOL } kind;
+    bool negative;    /* PARAM_INTEGER */
+    uint64_t integer; /* the magnitude; PARAM_BOOL too */
+    double real;
+} job_param_t;
+
+typedef struct {
+    char *name, *origin; /* origin: "job.yaml:4: input raw" */
+    LIST(location_t) locations;
+    bool fill_missing; /* `missing: fill` */
+} job_input_t;
+
+typedef struct {
+    char *name;
+    expression_t expression;
+} job_let_t;
+
+/* A kernel of the user's, called like a function. */
+typedef struct {
+    char *name, *origin;
+    char *cuda;     /* the path of the CUDA source, or NULL */
+    char *cpu;      /* the path of the C source or shared library of its CPU twin, or NULL */
+    char *entry;    /* the function in both; the kernel's name by default */
+    bool has_dtype; /* otherwise the result has the type of the first argument */
+    dtype_t dtype;
+    bool has_frame; /* otherwise a frame of the result has the shape of one of the first argument */
+    shape_t frame;
+} job_kernel_t;
+
+typedef struct {
+    char *path; /* absolute and normalised; none is another's prefix or twin */
+    expression_t expression;
+    storage_t storage;
+    char *like; /* the name of an input, or NULL */
+    LIST(output_attribute_t) attributes;
+} job_dataset_t;
+
+typedef struct {
+    LIST(job_param_t) params;
+    LIST(job_input_t) inputs;
+    LIST(job_let_t) lets;
+    LIST(job_kernel_t) kernels;
+    LIST(job_dataset_t) datasets; /* at least one */
+    LIST(output_copy_t) copies;
+    char *output; /* NULL if neither the job nor -o names one */
+} job_t;
+
+/* Accepts a half-built job, and clears the pointer. */
+void job_destroy(job_t **job);
+
+/* The job with every parameter resolved, as a job file that would run it again. Free the result. */
+char *job_to_yaml(const job_t *job);

@@ -1,0 +1,69 @@
+/* The ranks of a run. This is the only door to MPI, and only the main thread goes through it,
+ * except where a function says otherwise. "Collective" means that every rank makes the call. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/array.h"
+#include "base/diag.h"
+
+typedef struct team team_t;
+
+/* Starts MPI. Without a launcher the team is this process alone, and MPI is never started. */
+status_t team_start(team_t **team, diag_t *diag);
+void team_finish(team_t **team);
+
+/* Ends every rank now; from any thread, for diag_on_fatal. */
+void team_abort(void);
+
+int team_rank(const team_t *team);
+int team_size(const team_t *team);
+const char *team_host(const team_t *team);
+/* The lowest rank on this rank's node, which names the node. */
+int team_node(const team_t *team);
+int team_local_rank(const team_t *team);
+int team_local_size(const team_t *team);
+
+/* Collective. If any rank passes a failure, all return the status of the lowest such rank, and all
+ * hold its message. Waits without spinning on a core. */
+status_t team_agree(team_t *team, status_t status, diag_t *diag);
+
+/* The data collectives take any 64-bit size. Call them only with the ranks agreed. */
+status_t team_broadcast(team_t *team, void *data, int64_t bytes, diag_t *diag); /* from rank 0 */
+
+/* Every rank gets `bytes` from each rank, in rank order. */
+status_t team_allgather(team_t *team, const void *mine, int64_t bytes, void *all, diag_t *diag);
+
+/* Rank 0 gets every rank's bytes, joined in rank order, to free; the others get NULL and 0. */
+status_t team_gather(team_t *team, const void *mine, int64_t bytes, void **all, int64_t *total,
+                     diag_t *diag);
+
+typedef enum { TEAM_SUM, TEAM_MIN, TEAM_MAX, TEAM_OR } team_op_t;
+
+/* In place, on an integer type. Sums wrap around. */
+status_t team_allreduce(team_t *team, void *data, int64_t count, dtype_t dtype, team_op_t op,
+                        diag_t *diag);
+
+/* Work that runs on other threads while the main thread watches the other ranks. */
+typedef struct {
+    /* Returns whether the work has ended, after waiting for that at most `seconds`. */
+    bool (*wait)(void *context, double seconds);
+    /* Whether it has failed; it may still be winding down. */
+    bool (*failed)(void *context);
+    /* Asks it to end early, because some rank has failed. */
+    void (*cancel)(void *context);
+    void *context;
+} team_work_t;
+
+/* Collective. Returns when the work has ended on every rank; a failure on one cancels the others
+ * within a fraction of a second. The caller then passes its own status to team_agree. */
+status_t team_watch(team_t *team, const team_work_t *work, diag_t *diag);
+
+/* A counter shared by all ranks, which hands out space in the output file. Setting it and reading
+ * it are collective and happen outside team_watch. */
+status_t team_counter_set(team_t *team, int64_t value, diag_t *diag);
+status_t team_counter_get(team_t *team, int64_t *value, diag_t *diag);
+
+/* Adds `amount` and gives the value before. For any thread of the work under team_watch. */
+status_t team_counter_add(team_t *team, int64_t amount, int64_t *before, diag_t *diag);
