@@ -31,7 +31,11 @@ typedef struct ast {
     _Bool qualified; /* an AST_NAME had a module in front, so the job's own names do not hide it */
     struct ast **children;
     int64_t child_count;
+    int64_t depth; /* the levels of the tree from here down: 1 for a leaf */
 } ast_t;
+
+/* No tree is deeper, so that recursion over one is safe. */
+enum { AST_MAX_DEPTH = 1000 };
 
 /* An expression with what a message needs to point into it. It owns all its members. */
 typedef struct {
@@ -47,3 +51,6 @@ void expression_free(expression_t *expression);
 
 /* Rewrites the recorded message as "ORIGIN: MESSAGE", the line of the expression, and a caret. */
 void expression_locate(const expression_t *expression, int64_t offset, diag_t *diag);
+
+/* Whether an expression could use `text` as a name. */
+_Bool expression_is_name(const char *text);

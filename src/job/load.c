@@ -1,0 +1,149 @@
+#include "job/load.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "job/reader.h"
+#include "job/words.h"
+
+/* Stops one step past the limit, which document_parse then reports. */
+static int read_bounded(int descriptor, text_t *contents)
+{
+    enum { STEP = 65536 };
+    while (contents->length <= DOCUMENT_MAX_BYTES) {
+        contents->chars =
+            mem_grow(contents->chars, &contents->capacity, contents->length + STEP + 1, 1);
+        const ssize_t got = read(descriptor, contents->chars + contents->length, STEP);
+        if (got == 0)
+            break;
+        if (got < 0 && errno != EINTR)
+            return errno;
+        contents->length += max64(got, 0);
+    }
+    return 0;
+}
+
+status_t job_read_file(const char *path, text_t *contents, diag_t *diag)
+{
+    const bool is_stdin = strcmp(path, "-") == 0;
+    const int descriptor = is_stdin ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
+    const int error = descriptor < 0 ? errno : read_bounded(descriptor, contents);
+    if (descriptor >= 0 && !is_stdin)
+        (void)close(descriptor);
+    if (error)
+        return REFUSE(diag, "cannot read the job file %s: %s", path, strerror(error));
+    return STATUS_OK;
+}
+
+/* `file` is NULL for eval. */
+static status_t read_job(const char *file, const node_t *root, const job_arguments_t *arguments,
+                         job_t **job, diag_t *diag)
+{
+    status_t status = STATUS_OK;
+    reader_t reader = {.file = file, .arguments = arguments, .job = NEW(job_t, 1), .diag = diag};
+    if (root->kind != NODE_MAPPING)
+        TRY_OUT(REFUSE_AT(&reader, root,
+                          "a job file is a YAML mapping with keys such as 'inputs:', 'output:' and "
+                          "'datasets:'"));
+    TRY_OUT(read_section(&reader, IN_JOB, root));
+    TRY_OUT(check_lets(reader.job, diag));
+    if (file && arguments->output) {
+        free(reader.job->output);
+        reader.job->output = NULL;
+        TRY_OUT(file_path_resolve(arguments->output, &reader.job->output, diag));
+    }
+out:
+    if (reader.blamed) {
+        char *origin = reader_origin(&reader, reader.blamed);
+        diag_prefix(diag, "%s%s", origin, *origin ? ": " : "");
+        free(origin);
+    }
+    if (status != STATUS_OK)
+        job_destroy(&reader.job);
+    *job = reader.job;
+    return status;
+}
+
+status_t job_parse(const char *name, const char *bytes, int64_t length,
+                   const job_arguments_t *arguments, job_t **job, diag_t *diag)
+{
+    *job = NULL;
+    if (length >= 4 && memcmp(bytes, "\211HDF", 4) == 0)
+        return REFUSE(diag, "%s is an HDF5 file, not a job file; a job names it under 'inputs'",
+                      name);
+    document_t document = {0};
+    status_t status = document_parse(name, bytes, length, &document, diag);
+    if (status == STATUS_OK)
+        status = read_job(name, document.root, arguments, job, diag);
+    document_free(&document);
+    return status;
+}
+
+static node_t *scalar(document_t *document, const char *text)
+{
+    return document_scalar(document, text, strlen(text));
+}
+
+static node_t *add_mapping(document_t *document, node_t *parent, const char *key)
+{
+    node_t *mapping = document_collection(document, NODE_MAPPING);
+    node_add(parent, scalar(document, key), mapping);
+    return mapping;
+}
+
+static void add_text(document_t *document, node_t *parent, const char *key, const char *text)
+{
+    if (text)
+        node_add(parent, scalar(document, key), scalar(document, text));
+}
+
+static status_t add_settings(document_t *document, node_t *root, const job_arguments_t *arguments,
+                             diag_t *diag)
+{
+    node_t *params = add_mapping(document, root, "params");
+    node_t *inputs = add_mapping(document, root, "inputs");
+    for (int64_t i = 0; i < arguments->setting_count; i++) {
+        const char *setting = arguments->settings[i], *equals = strchr(setting, '=');
+        if (!equals)
+            return REFUSE(diag,
+                          "expected NAME=FILE:/DATASET or NAME=NUMBER, not '%s'; an expression or "
+                          "a path with spaces needs quotes",
+                          setting);
+        job_param_t param = {0};
+        param_classify(equals + 1, &param);
+        node_add(param.kind == PARAM_TEXT ? inputs : params,
+                 document_scalar(document, setting, (size_t)(equals - setting)),
+                 scalar(document, equals + 1));
+    }
+    return STATUS_OK;
+}
+
+/* The words become the document that a job file would be, so that the same rules hold for both. */
+status_t job_from_expression(const char *expression, const job_arguments_t *arguments, job_t **job,
+                             diag_t *diag)
+{
+    *job = NULL;
+    const char *output = arguments->output;
+    if (!output)
+        return REFUSE(diag, "eval needs a place for its result: -o FILE:/DATASET");
+    const char *colon = location_colon(output);
+    if (!colon)
+        return REFUSE(diag, "-o takes FILE:/DATASET here, as in -o %s:/data", output);
+
+    document_t document = {0};
+    node_t *root = document_collection(&document, NODE_MAPPING);
+    node_add(root, scalar(&document, "output"),
+             document_scalar(&document, output, (size_t)(colon - output)));
+    node_t *dataset = add_mapping(&document, add_mapping(&document, root, "datasets"), colon + 1);
+    add_text(&document, dataset, "expr", expression);
+    add_text(&document, dataset, "compression", arguments->compression);
+    add_text(&document, dataset, "chunks", arguments->chunks);
+    status_t status = add_settings(&document, root, arguments, diag);
+    if (status == STATUS_OK)
+        status = read_job(NULL, root, arguments, job, diag);
+    document_free(&document);
+    return status;
+}
