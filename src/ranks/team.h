@@ -10,7 +10,9 @@
 
 typedef struct team team_t;
 
-/* Starts MPI. Without a launcher the team is this process alone, and MPI is never started. */
+/* Starts MPI. Without a launcher the team is this process alone, and MPI is never started. On
+ * failure the team is NULL, and the message is empty in processes that should leave it to another.
+ * After a failure of MPI itself the ranks cannot agree, so the next team_agree aborts. */
 status_t team_start(team_t **team, diag_t *diag);
 void team_finish(team_t **team);
 
@@ -45,19 +47,21 @@ typedef enum { TEAM_SUM, TEAM_MIN, TEAM_MAX, TEAM_OR } team_op_t;
 status_t team_allreduce(team_t *team, void *data, int64_t count, dtype_t dtype, team_op_t op,
                         diag_t *diag);
 
-/* Work that runs on other threads while the main thread watches the other ranks. */
+/* Work that runs on other threads while the main thread watches the other ranks. All three
+ * functions are called from one thread, which need not be the main one. */
 typedef struct {
     /* Returns whether the work has ended, after waiting for that at most `seconds`. */
     bool (*wait)(void *context, double seconds);
     /* Whether it has failed; it may still be winding down. */
     bool (*failed)(void *context);
-    /* Asks it to end early, because some rank has failed. */
+    /* Asks it to end early, because some rank (perhaps this one) has failed. At most once. */
     void (*cancel)(void *context);
     void *context;
 } team_work_t;
 
 /* Collective. Returns when the work has ended on every rank; a failure on one cancels the others
- * within a fraction of a second. The caller then passes its own status to team_agree. */
+ * within a fraction of a second. The caller then passes its own status to team_agree: STATUS_OK
+ * if it was only cancelled, so that the message is that of the cause. */
 status_t team_watch(team_t *team, const team_work_t *work, diag_t *diag);
 
 /* A counter shared by all ranks, which hands out space in the output file. Setting it and reading

@@ -1,0 +1,24 @@
+/* What the launcher's environment says about this process, before MPI is asked. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/text.h"
+
+typedef struct {
+    const char *variable; /* that gave the launcher away; NULL where there is none */
+    int size;             /* 0 where it does not say */
+    int rank;
+    bool one_node; /* all ranks are certainly on this node */
+} launcher_t;
+
+/* A shell or script inside a Slurm allocation is no launcher; a step of srun is one. */
+launcher_t launcher_detect(void);
+
+/* Around MPI_Init: they spare Open MPI waits that a short job would notice. */
+void launcher_before_init(const launcher_t *launcher);
+void launcher_after_init(void);
+
+/* An Open MPI parameter as the user or the site set it, in the environment or in a file; empty
+ * where nobody did. */
+label_t launcher_setting(const char *name);

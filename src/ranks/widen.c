@@ -1,0 +1,98 @@
+/* Telling mpirun's default binding, which suits one thread a rank, from one that a user wants. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/mem.h"
+#include "ranks/launcher.h"
+#include "ranks/placement.h"
+#include "ranks/system.h"
+
+static const char *const binding_settings[] = {
+    "hwloc_base_binding_policy", /* --bind-to */
+    "hwloc_base_bind_to_core",   "hwloc_base_bind_to_socket",
+    "hwloc_base_cpu_set",        "hwloc_base_cpu_list",
+    "hwloc_base_slot_list",      "rmaps_base_cpus_per_proc",
+    "rmaps_base_cpus_per_rank",  "orte_rankfile",
+    "rmaps_rank_file_path",
+};
+
+static const char *const binding_programs[] = {"taskset", "numactl", "hwloc-bind", "likwid-pin"};
+
+static const char *const daemons[] = {"mpirun", "mpiexec", "orterun", "orted"};
+
+static bool asked_of_mpirun(void)
+{
+    for (int64_t i = 0; i < COUNT_OF(binding_settings); i++) {
+        const label_t value = launcher_setting(binding_settings[i]);
+        if (*value.chars)
+            return true;
+    }
+    const label_t mapping = launcher_setting("rmaps_base_mapping_policy");
+    return strcasestr(mapping.chars, "pe=") != NULL;
+}
+
+static bool asked_of_wrapper(const char *command)
+{
+    const char *arguments = getenv("OMPI_ARGV");
+    for (int64_t i = 0; i < COUNT_OF(binding_programs); i++)
+        if (strstr(command, binding_programs[i]) ||
+            (arguments && strstr(arguments, binding_programs[i])))
+            return true;
+    return false;
+}
+
+static bool is_one_core(const cores_t *cores)
+{
+    int first = 0;
+    while (first + 1 < PLACEMENT_MAX_CORES && !cores_has(cores, first))
+        first++;
+    const text_t list =
+        system_read("/sys/devices/system/cpu/cpu%d/topology/thread_siblings_list", first);
+    const cores_t siblings = cores_parse(list.chars);
+    free(list.chars);
+    return cores_count(cores) == 1 || cores_equal(cores, &siblings);
+}
+
+/* The launcher's process on this node. It is 0 if that cannot be found, or if a process between it
+ * and this one has other cores, which shows that someone has chosen these. */
+static int find_daemon(const cores_t *mine)
+{
+    int process = getppid();
+    while (process > 1) {
+        /* PID (NAME) STATE PARENT ... */
+        const text_t stat = system_read("/proc/%d/stat", process);
+        const char *name = strchr(stat.chars, '('), *name_end = strrchr(stat.chars, ')');
+        bool is_daemon = false;
+        for (int64_t i = 0; name && i < COUNT_OF(daemons); i++)
+            is_daemon |= strncmp(name + 1, daemons[i], strlen(daemons[i])) == 0;
+        const int parent =
+            name_end && strlen(name_end) > 4 ? (int)strtol(name_end + 4, NULL, 10) : 0;
+        free(stat.chars);
+        if (is_daemon)
+            return process;
+        const cores_t theirs = cores_of_process(process);
+        process = cores_equal(mine, &theirs) ? parent : 0;
+    }
+    return 0;
+}
+
+void placement_widen(void)
+{
+    if (!getenv("OMPI_MCA_orte_bound_at_launch") || asked_of_mpirun())
+        return;
+    /* A script that binds its rank and then replaces itself leaves no trace. Such scripts choose a
+     * socket or a NUMA node, so behind one only the costly binding to a single core is undone. */
+    const cores_t mine = cores_of_process(0);
+    const char *command = getenv("OMPI_COMMAND");
+    if (command && strcmp(command, program_invocation_short_name) != 0 &&
+        (asked_of_wrapper(command) || !is_one_core(&mine)))
+        return;
+    const int daemon = find_daemon(&mine);
+    if (daemon == 0)
+        return;
+    /* The kernel keeps the set within the cgroup. On failure the binding stays, which is safe. */
+    const cores_t allowed = cores_of_process(daemon);
+    (void)cores_bind(&allowed);
+}
