@@ -1,1 +1,35 @@
+pkg_check_modules(YAML REQUIRED IMPORTED_TARGET yaml-0.1)
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI REQUIRED COMPONENTS C)
+
 h5mill_library(h5mill_base FOLDERS base)
+h5mill_library(h5mill_front FOLDERS expr job PUBLIC h5mill_base PRIVATE PkgConfig::YAML)
+h5mill_library(h5mill_ranks FOLDERS ranks PUBLIC h5mill_base PRIVATE MPI::MPI_C)
+
+# A site's Open MPI settings are in a file that only its installation can name.
+get_filename_component(mpi_programs "${MPI_C_COMPILER}" DIRECTORY)
+find_program(H5MILL_OMPI_INFO ompi_info HINTS ${mpi_programs})
+set(ompi_settings /etc/openmpi)
+if(H5MILL_OMPI_INFO)
+  execute_process(COMMAND ${H5MILL_OMPI_INFO} --path sysconfdir --parsable
+                  OUTPUT_VARIABLE answer ERROR_QUIET)
+  if(answer MATCHES "path:sysconfdir:([^\n]+)")
+    set(ompi_settings ${CMAKE_MATCH_1})
+  endif()
+endif()
+target_compile_definitions(h5mill_ranks PRIVATE H5MILL_OMPI_SYSCONFDIR="${ompi_settings}")
+
+# All of the command line but main, so that the tests can link it.
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
+list(FILTER cli_sources EXCLUDE REGEX "/main\\.c$")
+add_library(h5mill_cli STATIC ${cli_sources})
+target_link_libraries(h5mill_cli PUBLIC h5mill_front h5mill_ranks)
+
+file(GLOB engine_sources CONFIGURE_DEPENDS run/*.c)
+if(engine_sources AND TARGET h5mill_io AND TARGET h5mill_kernels)
+  h5mill_library(h5mill_engine FOLDERS graph lang plan ring run
+                 PUBLIC h5mill_io h5mill_kernels h5mill_front h5mill_ranks)
+  add_executable(h5mill cli/main.c)
+  target_link_libraries(h5mill PRIVATE h5mill_cli h5mill_engine)
+  set_target_properties(h5mill PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+endif()
