@@ -43,6 +43,12 @@ void writing_destroy(writing_t **writing);
  * the target has them (cut only by the array's edge). Safe beside other writings of the target. */
 void writing_plan(writing_t *writing, target_t *target, const box_t *box, const void *buffer);
 
+/* As writing_plan, for a bitshuffle-LZ4 target whose chunks are encoded already, header included
+ * and edge chunks padded. They lie back to back in `buffer`, in the box's row-major order; `sizes`
+ * has the bytes of each and is not kept. The box's strides are not used. */
+void writing_plan_encoded(writing_t *writing, target_t *target, const box_t *box,
+                          const void *buffer, const int64_t *sizes);
+
 int64_t writing_task_count(const writing_t *writing);
 status_t writing_run_task(writing_t *writing, int64_t task, codec_scratch_t *scratch, diag_t *diag);
 

@@ -1,0 +1,16 @@
+/* Carrying groups and datasets over into the output, such that nothing in them dangles there. */
+#pragma once
+
+#include "io/scales.h"
+
+/* `file` will be named `output_path`. The scales of what was copied go to `scales`. */
+status_t copy_all(hid_t file, const char *output_path, const output_copy_t *copies, int64_t count,
+                  scales_t *scales, diag_t *diag);
+
+/* How the output has to name the file at `path`: relative to its own folder, so that both can move
+ * together. NULL if either cannot be found; else released with free. */
+char *copy_file_name(const char *output_path, const char *path);
+
+/* Creates in `file` a virtual dataset like `from` whose sources are still found. */
+status_t copy_virtual(const object_t *from, hid_t file, const char *to, const char *output_path,
+                      diag_t *diag);

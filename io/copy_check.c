@@ -1,0 +1,77 @@
+/* What can be known of the copies before any work is done. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "io/object.h"
+#include "io/output.h"
+
+/* What follows `outer` in `inner`, both normalised; NULL unless `inner` is `outer` or below it. */
+static const char *path_below(const char *inner, const char *outer)
+{
+    const size_t length = strcmp(outer, "/") == 0 ? 0 : strlen(outer);
+    if (strncmp(inner, outer, length) != 0 || (inner[length] != '/' && inner[length] != '\0'))
+        return NULL;
+    return inner + length + (inner[length] == '/');
+}
+
+/* Whether a new object can go to the path `rest` inside the copy of `from`. */
+static bool has_room(const object_t *from, const char *rest)
+{
+    if (!*rest || !object_is_group(from))
+        return false;
+    const size_t length = strcspn(rest, "/");
+    char *name = mem_format("%.*s", (int)length, rest);
+    SCOPED_OBJECT object_t member = {0};
+    link_t link = {0};
+    diag_t ignored = {0};
+    const bool room = H5Lexists(from->id, name, H5P_DEFAULT) == 0 ||
+                      (link_read(from, name, &link, &ignored) == STATUS_OK && !link.path &&
+                       object_open_from(from, name, NULL, &member, &ignored) == STATUS_OK &&
+                       has_room(&member, rest + length + (rest[length] == '/')));
+    link_free(&link);
+    free(name);
+    return room;
+}
+
+/* `targets` has the copies' paths first, and the datasets' behind them. */
+static status_t check_copy(const char *output, const output_copy_t *copy, int64_t index,
+                           int64_t copy_count, const names_t *targets, diag_t *diag)
+{
+    const char *file = copy->from.file, *path = copy->from.dataset, *to = targets->items[index];
+    SCOPED_OBJECT object_t from = {0};
+    file_set_t files = {0};
+    file_identity_t identity;
+    status_t status = object_open(file, path, &(search_t){.files = &files}, &from, diag);
+    for (int64_t i = 0; i < files.count && file_identify(output, &identity); i++)
+        if (file_identity_equal(identity, files.items[i]))
+            status = REFUSE(diag, "the output %s is also the source of a copy", output);
+    free(files.items);
+    TRY(status);
+    if (strcmp(to, "/") == 0 && !object_is_group(&from))
+        return REFUSE(diag, "the copy of the dataset %s:%s needs a name, not /", file, path);
+    for (int64_t i = 0; i < targets->count; i++) {
+        const char *other = targets->items[i], *rest = path_below(other, to);
+        if (i != index &&
+            (rest ? !has_room(&from, rest) : i >= copy_count && path_below(to, other)))
+            return REFUSE(diag, "the copy of %s:%s to %s collides with the %s %s", file, path, to,
+                          i < copy_count ? "copy to" : "dataset", other);
+    }
+    return STATUS_OK;
+}
+
+status_t output_check_copies(const char *path, const output_copy_t *copies, int64_t copy_count,
+                             const char *const *datasets, int64_t count, diag_t *diag)
+{
+    names_t targets = {0};
+    for (int64_t i = 0; i < copy_count; i++)
+        PUSH(targets, object_path_normalise(copies[i].to ? copies[i].to : copies[i].from.dataset));
+    for (int64_t i = 0; i < count; i++)
+        PUSH(targets, object_path_normalise(datasets[i]));
+    status_t status = STATUS_OK;
+    library_lock();
+    for (int64_t i = 0; i < copy_count && status == STATUS_OK; i++)
+        status = check_copy(path, &copies[i], i, copy_count, &targets, diag);
+    library_unlock();
+    names_free(&targets);
+    return status;
+}

@@ -1,0 +1,111 @@
+/* A copied virtual dataset whose sources were no longer found would silently read as zeros. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "io/copy.h"
+#include "io/mapping.h"
+
+static char *real_folder(const char *path)
+{
+    char *folder = path_folder(path), *real = realpath(folder, NULL);
+    char *slashed = real ? mem_format("%s/", strcmp(real, "/") == 0 ? "" : real) : NULL;
+    free(real);
+    free(folder);
+    return slashed;
+}
+
+char *copy_file_name(const char *output_path, const char *path)
+{
+    char *from = real_folder(output_path), *to = real_folder(path);
+    text_t name = {0};
+    if (from && to) {
+        size_t shared = 0;
+        for (size_t i = 0; from[i] && from[i] == to[i]; i++)
+            shared = from[i] == '/' ? i + 1 : shared;
+        /* Folders that have only the root in common do not move together. */
+        for (const char *at = strchr(from + shared, '/'); at && shared > 1;
+             at = strchr(at + 1, '/'))
+            text_add(&name, "../");
+        text_add(&name, "%s%s", shared > 1 ? to + shared : to, path_name(path));
+    }
+    free(from);
+    free(to);
+    return name.chars;
+}
+
+/* A source that is missing already keeps its name. */
+static char *relocated_pattern(const mapping_t *mapping, const object_t *from,
+                               const char *output_path)
+{
+    char *located = mapping_locate(mapping, from, 0);
+    char *name = located ? copy_file_name(output_path, located) : NULL;
+    free(located);
+    if (!name)
+        return mem_string(mapping->file);
+    const bool own = strcmp(mapping->file, ".") == 0;
+    if (!own)
+        name[path_name(name) - name] = '\0';
+    char *escaped = mapping_escape(name);
+    char *pattern = mem_format("%s%s", escaped, own ? "" : path_name(mapping->file));
+    free(escaped);
+    free(name);
+    return pattern;
+}
+
+static status_t copy_mapping(const object_t *from, hid_t original, size_t index, hid_t creation,
+                             const char *output_path, diag_t *diag)
+{
+    SCOPED_MAPPING mapping_t mapping = {0};
+    TRY(mapping_read(original, index, &mapping, diag));
+    /* HDF5 keeps no shape for a source that is mapped whole, and wants the sizes to agree. */
+    const bool whole = H5Sget_select_type(mapping.source) == H5S_SEL_ALL;
+    const hssize_t count = whole ? H5Sget_select_npoints(mapping.target) : -1;
+    hsize_t extent = (hsize_t)count, start[H5S_MAX_RANK], stride[H5S_MAX_RANK];
+    hsize_t blocks[H5S_MAX_RANK], block[H5S_MAX_RANK];
+    if (whole && mapping_is_numbered(&mapping)) {
+        TRY_H5(H5Sget_regular_hyperslab(mapping.target, start, stride, blocks, block),
+               "cannot read a mapping");
+        extent = 1;
+        for (int axis = 0; axis < H5Sget_simple_extent_ndims(mapping.target); axis++)
+            extent *= block[axis] * (blocks[axis] == H5S_UNLIMITED ? 1 : blocks[axis]);
+    }
+    SCOPED const hid_t source =
+        whole ? H5Screate_simple(1, &extent, NULL) : H5Scopy(mapping.source);
+    char *pattern = relocated_pattern(&mapping, from, output_path);
+    const herr_t result =
+        H5Pset_virtual(creation, mapping.target, pattern, mapping.dataset, source);
+    free(pattern);
+    TRY_H5(result, "cannot copy a mapping of %s", from->path);
+    return STATUS_OK;
+}
+
+static status_t copy_fill(hid_t original, hid_t creation, hid_t type, diag_t *diag)
+{
+    H5D_fill_value_t defined = H5D_FILL_VALUE_UNDEFINED;
+    TRY_H5(H5Pfill_value_defined(original, &defined), "cannot read a fill value");
+    if (defined != H5D_FILL_VALUE_USER_DEFINED)
+        return STATUS_OK;
+    char *fill = NEW(char, (int64_t)H5Tget_size(type));
+    const bool copied = H5Pget_fill_value(original, type, fill) >= 0 &&
+                        H5Pset_fill_value(creation, type, fill) >= 0;
+    free(fill);
+    return copied ? STATUS_OK : FAIL_H5(diag, "cannot copy a fill value");
+}
+
+status_t copy_virtual(const object_t *from, hid_t file, const char *to, const char *output_path,
+                      diag_t *diag)
+{
+    SCOPED const hid_t original = H5Dget_create_plist(from->id);
+    SCOPED const hid_t stored_type = H5Dget_type(from->id);
+    SCOPED const hid_t type = H5Tcopy(stored_type);
+    SCOPED const hid_t space = H5Dget_space(from->id);
+    SCOPED const hid_t creation = H5Pcreate(H5P_DATASET_CREATE);
+    size_t count = 0;
+    TRY_H5(H5Pget_virtual_count(original, &count), "cannot read the mappings of %s", from->path);
+    for (size_t index = 0; index < count; index++)
+        TRY(copy_mapping(from, original, index, creation, output_path, diag));
+    TRY(copy_fill(original, creation, type, diag));
+    SCOPED const hid_t copy = H5Dcreate2(file, to, type, space, H5P_DEFAULT, creation, H5P_DEFAULT);
+    TRY_H5(copy, "cannot copy %s", from->path);
+    return STATUS_OK;
+}

@@ -1,0 +1,47 @@
+/* Input files, any number of them over a bounded number of descriptors, and whole transfers. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/array.h"
+#include "base/mem.h"
+
+typedef struct {
+    dev_t device;
+    ino_t inode;
+} file_identity_t;
+
+typedef LIST(file_identity_t) file_set_t;
+
+bool file_identity_equal(file_identity_t a, file_identity_t b);
+/* False where nothing has that name. */
+bool file_identify(const char *path, file_identity_t *identity);
+
+/* Shared by counting references. Safe in any number of threads. */
+typedef struct file file_t;
+
+/* Only a regular file opens. */
+status_t file_open(const char *path, file_t **file, diag_t *diag);
+file_t *file_share(file_t *file);
+/* Accepts NULL, and clears the pointer. */
+void file_close(file_t **file);
+
+const char *file_path(const file_t *file);
+file_identity_t file_identity(const file_t *file);
+int64_t file_size(const file_t *file); /* when it was opened */
+
+/* The descriptor stays open until file_release. Takes no lock unless it has to be opened again. */
+status_t file_acquire(file_t *file, int *descriptor, diag_t *diag);
+void file_release(file_t *file);
+
+/* These three leave it to the caller to name the file. To meet its end is a failure. */
+status_t file_read(file_t *file, void *buffer, int64_t bytes, int64_t address, diag_t *diag);
+status_t descriptor_read(int descriptor, void *buffer, int64_t bytes, int64_t address,
+                         diag_t *diag);
+status_t descriptor_write(int descriptor, const void *buffer, int64_t bytes, int64_t address,
+                          diag_t *diag);
+
+/* What follows the last slash. */
+const char *path_name(const char *path);
+/* What precedes it, or "."; released with free. */
+char *path_folder(const char *path);

@@ -1,0 +1,37 @@
+/* The rules for calling HDF5: one thread at a time, no printed error stack, no leaked handle.
+ * The public functions of io/ take the lock; private ones that call HDF5 expect it to be held. */
+#pragma once
+
+#include <hdf5.h>
+
+#include "base/array.h"
+#include "base/diag.h"
+
+void library_lock(void);
+void library_unlock(void);
+
+/* Where the file driver and the filters leave a cause, which HDF5 has no way to pass up. */
+diag_t *library_trouble(void);
+
+/* Records a failure of the last HDF5 call: the text, then the innermost cause. */
+void library_record(diag_t *diag, const char *format, ...) PRINTF_LIKE(2, 3);
+#define FAIL_H5(diag, ...) (library_record(diag, __VA_ARGS__), STATUS_FAILED)
+
+/* Returns a failure, recorded in `diag`, if the result of an HDF5 call is negative. */
+#define TRY_H5(result, ...)                    \
+    do {                                       \
+        if ((result) < 0)                      \
+            return FAIL_H5(diag, __VA_ARGS__); \
+    } while (0)
+
+/* Closes a handle of any kind, if it is valid. Not for handles whose closing writes. */
+void library_release(const hid_t *handle);
+
+/* Marks a handle that is released on every way out of its block. */
+#define SCOPED __attribute__((cleanup(library_release), unused))
+
+void library_extents(const int64_t *from, int rank, hsize_t to[MAX_RANK]);
+/* A new dataspace. */
+hid_t library_space(const shape_t *shape);
+/* Refuses a null dataspace and too many axes. */
+status_t library_shape(hid_t space, shape_t *shape, diag_t *diag);

@@ -1,0 +1,15 @@
+/* Globs over file and dataset names. A name that exists as it is written is never a pattern. */
+#pragma once
+
+#include "io/object.h"
+
+/* Both append the matches in natural order, fail if there is none, and warn of a gap in their
+ * numbering. */
+status_t match_files(const char *pattern, names_t *files, diag_t *diag);
+status_t match_datasets(const object_t *root, const char *pattern, names_t *paths, diag_t *diag);
+
+/* As strcmp, but runs of digits compare by value. */
+int natural_compare(const char *a, const char *b);
+
+/* The place of the first name that does not follow on from the one before; 0 if there is none. */
+int64_t numbering_gap(char *const *names, int64_t count);

@@ -1,0 +1,230 @@
+#include "io/output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "io/output_file.h"
+
+enum { LONGEST_STEM = 180 }; /* leaves room in a name of 255 bytes */
+
+static status_t check_folder(const char *path, diag_t *diag)
+{
+    char *folder = path_folder(path);
+    struct stat facts;
+    status_t status = STATUS_OK;
+    if (stat(folder, &facts) != 0 || !S_ISDIR(facts.st_mode))
+        status = REFUSE(diag, "cannot create %s: there is no folder %s", path, folder);
+    else if (faccessat(AT_FDCWD, folder, W_OK | X_OK, AT_EACCESS) != 0)
+        status = FAIL_ERRNO(diag, errno, "cannot create %s in %s", path_name(path), folder);
+    free(folder);
+    return status;
+}
+
+status_t output_check(const char *path, bool overwrite, diag_t *diag)
+{
+    struct stat facts;
+    if (!*path_name(path))
+        return REFUSE(diag, "the output '%s' names no file", path);
+    if (lstat(path, &facts) != 0) {
+        if (errno != ENOENT && errno != ENOTDIR)
+            return FAIL_ERRNO(diag, errno, "cannot create %s", path);
+        return check_folder(path, diag);
+    }
+    if (!S_ISREG(facts.st_mode))
+        return REFUSE(diag, "the output %s exists and is %s", path,
+                      S_ISDIR(facts.st_mode)   ? "a folder"
+                      : S_ISLNK(facts.st_mode) ? "a symbolic link; name the file itself"
+                                               : "not a regular file");
+    if (!overwrite)
+        return REFUSE(diag,
+                      "the output %s exists; --overwrite replaces the whole file, not one dataset",
+                      path);
+    return check_folder(path, diag);
+}
+
+/* The temporary file is hidden, so that no glob over inputs picks it up. */
+static output_t *output_new(const char *path, const char *token, bool sync)
+{
+    output_t *output = NEW(output_t, 1);
+    const char *name = path_name(path);
+    output->path = mem_string(path);
+    output->temporary =
+        mem_format("%.*s.%.*s.%s.partial", (int)(name - path), path, LONGEST_STEM, name, token);
+    memcpy(output->token, token, OUTPUT_TOKEN_BYTES);
+    output->descriptor = -1;
+    output->sync = sync;
+    return output;
+}
+
+status_t descriptor_flush(int descriptor, bool sync, const char *name, diag_t *diag)
+{
+    /* EINVAL: the file system has no such thing as a sync. */
+    if (sync && fsync(descriptor) != 0 && errno != EINVAL)
+        return FAIL_ERRNO(diag, errno, "cannot write %s to the disk", name);
+    /* Network file systems send their data, and report its errors, on each close. */
+    const int twin = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
+    if (twin < 0 || close(twin) != 0)
+        return FAIL_ERRNO(diag, errno, "cannot write %s", name);
+    return STATUS_OK;
+}
+
+/* Ranks may start in different folders, so the ticket holds the token and an absolute path. */
+static status_t fill_ticket(const output_t *output, output_ticket_t *ticket, diag_t *diag)
+{
+    char *here = output->path[0] == '/' ? mem_string("") : getcwd(NULL, 0);
+    if (!here)
+        return FAIL_ERRNO(diag, errno, "cannot find the working directory");
+    *ticket = (output_ticket_t){{0}};
+    memcpy(ticket->bytes, output->token, OUTPUT_TOKEN_BYTES);
+    const int room = OUTPUT_TICKET_BYTES - OUTPUT_TOKEN_BYTES;
+    const int length = snprintf(ticket->bytes + OUTPUT_TOKEN_BYTES, (size_t)room, "%s%s%s", here,
+                                *here ? "/" : "", output->path);
+    free(here);
+    return length < room ? STATUS_OK : REFUSE(diag, "the path of the output is too long");
+}
+
+static status_t create_temporary(output_t *output, diag_t *diag)
+{
+    output->descriptor = open(output->temporary, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (output->descriptor < 0)
+        return FAIL_ERRNO(diag, errno, "cannot create a temporary file beside %s", output->path);
+    output->owner = true;
+    /* The superblock will replace the token. */
+    if (descriptor_write(output->descriptor, output->token, OUTPUT_TOKEN_BYTES, 0, diag) !=
+        STATUS_OK) {
+        diag_prefix(diag, "%s: ", output->path);
+        return STATUS_FAILED;
+    }
+    return descriptor_flush(output->descriptor, false, output->path, diag);
+}
+
+status_t output_create(const char *path, bool overwrite, bool sync, output_t **output,
+                       output_ticket_t *ticket, diag_t *diag)
+{
+    *output = NULL;
+    TRY(output_check(path, overwrite, diag));
+    uint8_t random[OUTPUT_TOKEN_BYTES / 2];
+    char token[OUTPUT_TOKEN_BYTES];
+    if (getrandom(random, sizeof random, 0) != (ssize_t)sizeof random)
+        return FAIL_ERRNO(diag, errno, "cannot draw a name for the temporary file");
+    for (size_t i = 0; i < sizeof random; i++)
+        (void)snprintf(token + 2 * i, 3, "%02x", random[i]);
+
+    *output = output_new(path, token, sync);
+    (*output)->overwrite = overwrite;
+    status_t status = fill_ticket(*output, ticket, diag);
+    if (status == STATUS_OK)
+        status = create_temporary(*output, diag);
+    if (status != STATUS_OK)
+        output_close(output);
+    return status;
+}
+
+status_t output_join(const output_ticket_t *ticket, bool sync, output_t **output, diag_t *diag)
+{
+    *output = output_new(ticket->bytes + OUTPUT_TOKEN_BYTES, ticket->bytes, sync);
+    const int descriptor = open((*output)->temporary, O_RDWR | O_CLOEXEC);
+    (*output)->descriptor = descriptor;
+    char token[OUTPUT_TOKEN_BYTES];
+    status_t status = STATUS_OK;
+    if (descriptor < 0 && errno != ENOENT)
+        status = FAIL_ERRNO(diag, errno, "cannot open %s", (*output)->temporary);
+    else if (descriptor < 0 || pread(descriptor, token, sizeof token, 0) != (ssize_t)sizeof token ||
+             memcmp(token, ticket->bytes, sizeof token) != 0)
+        status = FAIL(diag,
+                      "the folder of %s is not shared between the ranks' hosts; write the output "
+                      "to a file system that all of them mount",
+                      (*output)->path);
+    if (status != STATUS_OK)
+        output_close(output);
+    return status;
+}
+
+const char *output_temporary_path(const output_t *output)
+{
+    return output->temporary;
+}
+
+status_t output_flush(output_t *output, diag_t *diag)
+{
+    return descriptor_flush(output->descriptor, output->sync, output->path, diag);
+}
+
+/* NFS and Lustre lack the flag, and some file systems lack hard links as well. */
+static int rename_without_replacing(const char *from, const char *to)
+{
+    if (renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE) == 0)
+        return 0;
+    if (errno != EEXIST && link(from, to) == 0) {
+        (void)unlink(from);
+        return 0;
+    }
+    struct stat facts;
+    if (errno == EEXIST || lstat(to, &facts) == 0) {
+        errno = EEXIST;
+        return -1;
+    }
+    return rename(from, to);
+}
+
+static status_t sync_folder(const output_t *output, diag_t *diag)
+{
+    if (!output->sync)
+        return STATUS_OK;
+    char *folder = path_folder(output->path);
+    const int descriptor = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    status_t status = STATUS_OK;
+    /* A folder may be writable without being readable. */
+    if (descriptor < 0 ? errno != EACCES : fsync(descriptor) != 0 && errno != EINVAL)
+        status = FAIL_ERRNO(diag, errno, "cannot write the folder %s to the disk", folder);
+    if (descriptor >= 0)
+        (void)close(descriptor);
+    free(folder);
+    return status;
+}
+
+static status_t publish(output_t *output, diag_t *diag)
+{
+    if ((output->overwrite ? rename(output->temporary, output->path)
+                           : rename_without_replacing(output->temporary, output->path)) != 0)
+        return errno == EEXIST
+                   ? FAIL(diag, "%s has appeared during the run, and was left alone", output->path)
+                   : FAIL_ERRNO(diag, errno, "cannot give %s its name", output->path);
+    output->committed = true;
+    return sync_folder(output, diag);
+}
+
+status_t output_commit(output_t *output, const output_index_t *index, diag_t *diag)
+{
+    library_lock();
+    const status_t status = index_write(output, index, diag);
+    library_unlock();
+    if (status != STATUS_OK) {
+        diag_prefix(diag, "%s: ", output->path);
+        return status;
+    }
+    TRY(output_flush(output, diag));
+    return publish(output, diag);
+}
+
+void output_close(output_t **output)
+{
+    output_t *closing = *output;
+    *output = NULL;
+    if (!closing)
+        return;
+    /* output_flush has reported all that a close could. */
+    if (closing->descriptor >= 0)
+        (void)close(closing->descriptor);
+    if (closing->owner && !closing->committed)
+        (void)unlink(closing->temporary);
+    free(closing->path);
+    free(closing->temporary);
+    free(closing);
+}

@@ -1,0 +1,28 @@
+/* The inside of output_t, and the steps of writing its index. */
+#pragma once
+
+#include "io/object.h"
+#include "io/output.h"
+
+enum { OUTPUT_TOKEN_BYTES = 13 }; /* hexadecimal digits and their NUL */
+
+struct output {
+    char *path, *temporary;
+    char token[OUTPUT_TOKEN_BYTES]; /* tells this run's files from any other's */
+    int descriptor;
+    bool overwrite, sync;
+    bool owner, committed;
+};
+
+/* Makes what was written durable or, without `sync`, at least visible to other hosts. */
+status_t descriptor_flush(int descriptor, bool sync, const char *name, diag_t *diag);
+
+/* Creates a dataset around data that is in the file already. Comes before any attribute: HDF5
+ * would otherwise offer the chunks space that it has freed. */
+status_t index_create_dataset(hid_t file, const output_dataset_t *dataset, diag_t *diag);
+
+/* Creates a dataset, and the groups above it, with the given properties. */
+status_t index_create_with(hid_t file, const char *path, dtype_t dtype, hid_t space, hid_t creation,
+                           diag_t *diag);
+
+status_t index_write(const output_t *output, const output_index_t *index, diag_t *diag);

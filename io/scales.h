@@ -1,0 +1,28 @@
+/* Dimension scales, as HDF5's high-level library and netCDF-4 lay them down in attributes. */
+#pragma once
+
+#include "io/object.h"
+#include "io/output.h"
+
+bool scale_is_marked(hid_t dataset);
+
+/* Whether it is netCDF's stand-in for a dimension without coordinates. */
+bool scale_is_bare_dimension(hid_t dataset);
+
+/* Opens the first scale of an axis; leaves `scale` zeroed where there is none. */
+status_t scale_open(const object_t *dataset, int axis, object_t *scale, diag_t *diag);
+
+/* A dataset of the output, and its scales by their paths there. */
+typedef struct {
+    char *path;
+    bool is_scale;
+    char *scale[MAX_RANK];
+    const source_t *like; /* may know a name for an axis without a scale */
+} scaled_t;
+
+/* References run both ways, so all are gathered first and then written at once. */
+typedef LIST(scaled_t) scales_t;
+
+void scales_note_dataset(scales_t *scales, const output_dataset_t *dataset);
+status_t scales_write(hid_t file, scales_t *scales, diag_t *diag);
+void scales_free(scales_t *scales);

@@ -1,0 +1,241 @@
+#include "io/store.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "io/filters.h"
+#include "io/strided.h"
+
+enum {
+    TINY_CHUNK_BYTES = 32 << 10,     /* reading more than is selected beats one call per chunk */
+    VIRTUAL_WINDOW_BYTES = 16 << 20, /* each H5Dread visits every mapping */
+    LEAST_PACKED_CHUNK = 16000,
+};
+
+static void choose_window(store_t *store, int64_t bytes)
+{
+    const int64_t size = dtype_size(store->element.dtype);
+    const shape_t ones = shape_ones(store->shape.rank);
+    store->chunk_bytes = mul_saturated(shape_count(&store->chunk), size);
+    if (store->kind == STORE_CHUNKS)
+        store->window = store->chunk;
+    else if (store->kind == STORE_LIBRARY && store->chunked)
+        store->window = shape_window(&store->shape, &store->chunk, size, bytes);
+    else
+        store->window = shape_window(&store->chunk, &ones, size, bytes);
+}
+
+store_t *store_create(store_kind_t kind, dtype_t dtype, const shape_t *shape)
+{
+    store_t *store = NEW(store_t, 1);
+    store->kind = kind;
+    store->element.dtype = dtype;
+    store->shape = store->chunk = *shape;
+    for (int axis = 0; axis < shape->rank; axis++)
+        store->chunk.extent[axis] = max64(shape->extent[axis], 1);
+    choose_window(store, TASK_BYTES);
+    store->places = NEW(chunk_place_t, 1);
+    store->places->bytes = store->chunk_bytes;
+    store->chunk_count = 1;
+    return store;
+}
+
+void store_close(store_t **store)
+{
+    if (!*store)
+        return;
+    store_forget(*store);
+    file_close(&(*store)->file);
+    free((*store)->path);
+    free((*store)->owned_memory);
+    free((*store)->places);
+    free(*store);
+    *store = NULL;
+}
+
+static status_t read_fill(store_t *store, hid_t creation, hid_t transfer_type, diag_t *diag)
+{
+    H5D_fill_value_t defined = H5D_FILL_VALUE_UNDEFINED;
+    H5D_fill_time_t time = H5D_FILL_TIME_NEVER;
+    TRY_H5(H5Pfill_value_defined(creation, &defined), "cannot read the fill value");
+    TRY_H5(H5Pget_fill_time(creation, &time), "cannot read the fill value");
+    /* HDF5 leaves the buffer alone where filling is off, and h5py then shows zeros. */
+    if (defined != H5D_FILL_VALUE_USER_DEFINED || time == H5D_FILL_TIME_NEVER)
+        return STATUS_OK;
+    TRY_H5(H5Pget_fill_value(creation, transfer_type, store->fill), "cannot read the fill value");
+    element_normalise(&store->element, store->fill, dtype_size(store->element.dtype));
+    return STATUS_OK;
+}
+
+static status_t describe_compact(store_t *store, hid_t dataset, hid_t transfer_type, diag_t *diag)
+{
+    if (store->stored_bytes < shape_count(&store->shape))
+        return FAIL(diag, "it holds fewer bytes than its shape needs");
+    store->kind = STORE_MEMORY;
+    TRY(mem_bulk(store->chunk_bytes, "a compact dataset", &store->owned_memory, diag));
+    store->memory = store->owned_memory;
+    TRY_H5(H5Dread(dataset, transfer_type, H5S_ALL, H5S_ALL, H5P_DEFAULT, store->owned_memory),
+           "cannot read it");
+    element_normalise(&store->element, store->owned_memory, store->chunk_bytes);
+    return STATUS_OK;
+}
+
+/* HDF5 reads zeros past the end of a raw file. */
+static status_t check_raw_files(const store_t *store, hid_t dataset, hid_t creation, int count,
+                                diag_t *diag)
+{
+    char prefix[4096] = "", name[4096] = "", path[2 * 4096];
+    SCOPED const hid_t access = H5Dget_access_plist(dataset);
+    TRY_H5(H5Pget_efile_prefix(access, prefix, sizeof prefix), "cannot read its raw files' folder");
+    int64_t left = store->stored_bytes;
+    for (int i = 0; i < count && left > 0; i++) {
+        off_t offset = 0;
+        hsize_t size = 0;
+        TRY_H5(H5Pget_external(creation, (unsigned)i, sizeof name - 1, name, &offset, &size),
+               "cannot read the names of its raw files");
+        const bool prefixed = prefix[0] && name[0] != '/';
+        (void)snprintf(path, sizeof path, "%s%s%s", prefixed ? prefix : "", prefixed ? "/" : "",
+                       name);
+        const int64_t needed = size < (hsize_t)left ? (int64_t)size : left;
+        struct stat facts;
+        if (stat(path, &facts) != 0)
+            return FAIL_ERRNO(diag, errno, "cannot open its raw file %s", path);
+        if (offset < 0 || facts.st_size - offset < needed)
+            return FAIL(diag, "its raw file %s is truncated", path);
+        left -= needed;
+    }
+    return STATUS_OK;
+}
+
+static status_t describe_contiguous(store_t *store, hid_t dataset, hid_t creation, diag_t *diag)
+{
+    const int raw_files = H5Pget_external_count(creation);
+    TRY_H5(raw_files, "cannot read the layout");
+    if (raw_files > 0) {
+        store->kind = STORE_LIBRARY;
+        return check_raw_files(store, dataset, creation, raw_files, diag);
+    }
+    if (store->stored_bytes == 0) {
+        store->kind = STORE_FILL;
+        store->absent_chunks = 1;
+        return STATUS_OK;
+    }
+    store->kind = store->element.converted ? STORE_LIBRARY : STORE_RANGES;
+    const haddr_t address = H5Dget_offset(dataset);
+    const int64_t bytes = store->element.converted ? store->stored_bytes : store->chunk_bytes;
+    if (bytes > store->stored_bytes)
+        return FAIL(diag, "it holds fewer bytes than its shape needs");
+    if (address > INT64_MAX || bytes > file_size(store->file) - (int64_t)address)
+        return FAIL(diag, "the file is truncated: it ends before the data does");
+    store->places->address = (int64_t)address;
+    return STATUS_OK;
+}
+
+static status_t describe_chunked(store_t *store, hid_t creation, diag_t *diag)
+{
+    hsize_t chunk[MAX_RANK];
+    unsigned options = 0;
+    if (H5Pget_chunk(creation, MAX_RANK, chunk) != store->shape.rank ||
+        H5Pget_chunk_opts(creation, &options) < 0)
+        return FAIL_H5(diag, "cannot read the shape of the chunks");
+    for (int axis = 0; axis < store->shape.rank; axis++) {
+        if (chunk[axis] == 0 || chunk[axis] > INT64_MAX)
+            return FAIL(diag, "the shape of its chunks is not valid");
+        store->chunk.extent[axis] = (int64_t)chunk[axis];
+    }
+    if (shape_count(&store->chunk) > INT64_MAX / 256)
+        return FAIL(diag, "its chunks of %s are impossibly large",
+                    label_shape(&store->chunk).chars);
+    store->chunked = true;
+    store->plain_edges = options & H5D_CHUNK_DONT_FILTER_PARTIAL_CHUNKS;
+    free(store->places);
+    store->places = NULL;
+    TRY(filters_read(creation, &store->pipeline, diag));
+
+    bool known = !store->element.converted;
+    for (int i = 0; i < store->pipeline.count; i++)
+        known &= codec_knows(&store->pipeline.filters[i]);
+    const bool tiny =
+        shape_count(&store->chunk) * dtype_size(store->element.dtype) <= TINY_CHUNK_BYTES;
+    if (known) {
+        store->kind = store->pipeline.count > 0 || tiny ? STORE_CHUNKS : STORE_RANGES;
+        return STATUS_OK;
+    }
+    store->kind = STORE_LIBRARY;
+    return filters_check_available(&store->pipeline, diag);
+}
+
+static status_t describe_layout(store_t *store, hid_t dataset, hid_t type, diag_t *diag)
+{
+    SCOPED const hid_t creation = H5Dget_create_plist(dataset);
+    TRY_H5(creation, "cannot read the layout");
+    SCOPED const hid_t transfer_type = element_transfer_type(&store->element, type);
+    TRY(read_fill(store, creation, transfer_type, diag));
+    const hsize_t stored = H5Dget_storage_size(dataset);
+    store->stored_bytes = stored > INT64_MAX / 2 ? 0 : (int64_t)stored;
+
+    const H5D_layout_t layout = H5Pget_layout(creation);
+    if (layout == H5D_CHUNKED)
+        TRY(describe_chunked(store, creation, diag));
+    else if (shape_count(&store->shape) == 0)
+        store->kind = STORE_FILL;
+    else if (layout == H5D_COMPACT)
+        TRY(describe_compact(store, dataset, transfer_type, diag));
+    else if (layout == H5D_CONTIGUOUS)
+        TRY(describe_contiguous(store, dataset, creation, diag));
+    else if (layout != H5D_VIRTUAL)
+        return FAIL_H5(diag, "cannot read the layout");
+    choose_window(store, layout == H5D_VIRTUAL ? VIRTUAL_WINDOW_BYTES : TASK_BYTES);
+    return STATUS_OK;
+}
+
+status_t store_open(const object_t *dataset, store_t **store, diag_t *diag)
+{
+    *store = NULL;
+    if (!object_is_dataset(dataset))
+        return FAIL(diag, "it is a %s, not a dataset; 'h5mill info' lists what a file holds",
+                    object_is_group(dataset) ? "group" : "named type");
+    element_t element = {0};
+    shape_t shape;
+    SCOPED const hid_t type = H5Dget_type(dataset->id);
+    TRY_H5(type, "cannot read the type");
+    TRY(element_from_type(type, &element, diag));
+    SCOPED const hid_t space = H5Dget_space(dataset->id);
+    TRY_H5(space, "cannot read the shape");
+    TRY(library_shape(space, &shape, diag));
+
+    *store = store_create(STORE_LIBRARY, element.dtype, &shape);
+    (*store)->element = element;
+    (*store)->file = file_share(dataset->file);
+    (*store)->path = mem_string(dataset->path);
+    const status_t status = describe_layout(*store, dataset->id, type, diag);
+    if (status != STATUS_OK)
+        store_close(store);
+    return status;
+}
+
+bool store_suits_packing(const store_t *store)
+{
+    const filter_t *filter = store->pipeline.filters;
+    return store->kind == STORE_CHUNKS && store->pipeline.count == 1 &&
+           filter->id == FILTER_BITSHUFFLE && filter->values[BITSHUFFLE_METHOD] == BITSHUFFLE_LZ4 &&
+           filter->values[BITSHUFFLE_ELEMENT_SIZE] == dtype_size(store->element.dtype) &&
+           !store->element.swapped && store->element.dtype != DTYPE_BOOL &&
+           store->shape.rank <= PACKED_RANK && store->chunk_bytes >= LEAST_PACKED_CHUNK &&
+           store->chunk_bytes <= INT32_MAX;
+}
+
+void store_blame(const store_t *store, int64_t chunk, diag_t *diag)
+{
+    if (store->chunked && chunk >= 0) {
+        const shape_t grid = shape_grid(&store->shape, &store->chunk);
+        const shape_t origin = shape_tile_origin(&grid, &store->chunk, chunk);
+        diag_prefix(diag, "chunk %" PRId64 " at %s: ", chunk, label_shape(&origin).chars);
+    }
+    if (store->file)
+        diag_prefix(diag, "%s%s%s: ", file_path(store->file), store->path ? ":" : "",
+                    store->path ? store->path : "");
+}

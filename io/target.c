@@ -1,0 +1,75 @@
+#include "io/target.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "io/output_file.h"
+
+target_t *target_create(dtype_t dtype, const shape_t *shape)
+{
+    target_t *target = NEW(target_t, 1);
+    target->dtype = dtype;
+    target->shape = *shape;
+    target->descriptor = -1;
+    if (pthread_mutex_init(&target->lock, NULL) != 0)
+        diag_fatal("cannot create a lock");
+    return target;
+}
+
+target_t *target_in_output(output_t *output, dtype_t dtype, const shape_t *shape,
+                           const storage_t *storage, int64_t address, space_t space)
+{
+    target_t *target = target_create(dtype, shape);
+    target->storage = *storage;
+    target->descriptor = output->descriptor;
+    target->name = mem_string(output->path);
+    target->is_output = true;
+    target->address = address;
+    target->space = space;
+    return target;
+}
+
+target_t *target_in_memory(void *data, dtype_t dtype, const shape_t *shape)
+{
+    target_t *target = target_create(dtype, shape);
+    target->memory = data;
+    return target;
+}
+
+status_t target_in_file(const char *path, dtype_t dtype, const shape_t *shape, target_t **target,
+                        diag_t *diag)
+{
+    *target = NULL;
+    const int descriptor = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    if (descriptor < 0)
+        return FAIL_ERRNO(diag, errno, "cannot create %s", path);
+    *target = target_create(dtype, shape);
+    (*target)->descriptor = descriptor;
+    (*target)->owns_descriptor = true;
+    (*target)->name = mem_string(path);
+    return STATUS_OK;
+}
+
+const chunk_record_t *target_chunks(const target_t *target, int64_t *count)
+{
+    *count = target->chunks.count;
+    return target->chunks.items;
+}
+
+status_t target_close(target_t **target, diag_t *diag)
+{
+    target_t *closing = *target;
+    *target = NULL;
+    if (!closing)
+        return STATUS_OK;
+    status_t status = STATUS_OK;
+    if (closing->owns_descriptor && close(closing->descriptor) != 0)
+        status = FAIL_ERRNO(diag, errno, "cannot write %s", closing->name);
+    pthread_mutex_destroy(&closing->lock);
+    free(closing->chunks.items);
+    free(closing->name);
+    free(closing);
+    return status;
+}

@@ -1,0 +1,27 @@
+/* The inside of target_t. */
+#pragma once
+
+#include <pthread.h>
+
+#include "base/mem.h"
+#include "io/writing.h"
+
+typedef struct shards shards_t;
+
+struct target {
+    dtype_t dtype;
+    shape_t shape;
+    storage_t storage;
+    uint8_t *memory;
+    int descriptor;
+    char *name; /* of the file, for messages */
+    bool is_output, owns_descriptor;
+    int64_t address;
+    space_t space;
+    pthread_mutex_t lock; /* over `chunks` */
+    LIST(chunk_record_t) chunks;
+    shards_t *shards; /* if set, boxes are passed on to targets of its own */
+};
+
+/* Contiguous, and not yet tied to memory or a file. */
+target_t *target_create(dtype_t dtype, const shape_t *shape);

@@ -1,0 +1,324 @@
+#include "io/writing.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "io/codec.h"
+#include "io/file.h"
+#include "io/strided.h"
+#include "io/target.h"
+
+/* Compressing is slow enough to be worth sharing out in smaller parts than copying is. */
+enum { COMPRESSING_TASK_BYTES = 1 << 20, COPYING_TASK_BYTES = 4 << 20, MOST_TASK_CHUNKS = 1024 };
+
+/* A box of one target, cut into tiles: its chunks, or windows of a contiguous one. */
+typedef struct {
+    target_t *target;
+    box_t box;
+    const uint8_t *buffer;
+    shape_t tile, grid;
+    int64_t tiles_per_task;
+    int64_t first_tile; /* among those of the whole writing */
+} part_t;
+
+typedef struct {
+    int64_t part, first, count;
+} task_t;
+
+struct writing {
+    LIST(part_t) parts;
+    LIST(task_t) tasks;
+    bool encoded;
+    LIST(int64_t) offsets; /* of each encoded chunk in the buffer, and of their end */
+    _Atomic int64_t stored_bytes;
+};
+
+writing_t *writing_create(void)
+{
+    return NEW(writing_t, 1);
+}
+
+void writing_destroy(writing_t **writing)
+{
+    if (!*writing)
+        return;
+    free((*writing)->parts.items);
+    free((*writing)->tasks.items);
+    free((*writing)->offsets.items);
+    free(*writing);
+    *writing = NULL;
+}
+
+static shape_t box_shape(const box_t *box)
+{
+    shape_t shape = {.rank = box->rank};
+    memcpy(shape.extent, box->count, (size_t)box->rank * sizeof *box->count);
+    return shape;
+}
+
+static void add_part(writing_t *writing, target_t *target, const box_t *box, const uint8_t *buffer)
+{
+    const int64_t size = dtype_size(target->dtype);
+    const shape_t shape = box_shape(box), ones = shape_ones(box->rank);
+    part_t part = {target, *box, buffer, target->storage.chunks, .tiles_per_task = 1};
+    if (part.tile.rank == 0) {
+        part.tile = shape_window(&shape, &ones, size, COPYING_TASK_BYTES);
+    } else {
+        const bool compresses =
+            target->storage.compression != COMPRESSION_NONE && !writing->encoded;
+        const int64_t fitting = (compresses ? COMPRESSING_TASK_BYTES : COPYING_TASK_BYTES) /
+                                (shape_count(&part.tile) * size);
+        part.tiles_per_task = max64(1, min64(fitting, MOST_TASK_CHUNKS));
+    }
+    part.grid = shape_grid(&shape, &part.tile);
+    if (writing->parts.count > 0) {
+        const part_t *last = &writing->parts.items[writing->parts.count - 1];
+        part.first_tile = last->first_tile + shape_count(&last->grid);
+    }
+    PUSH(writing->parts, part);
+}
+
+/* Tasks that are next to each other run at the same time, so they go to different parts. */
+static void deal_tasks(writing_t *writing)
+{
+    for (int64_t round = 0, dealt = -1; dealt < writing->tasks.count; round++) {
+        dealt = writing->tasks.count;
+        for (int64_t index = 0; index < writing->parts.count; index++) {
+            const part_t *part = &writing->parts.items[index];
+            const int64_t first = round * part->tiles_per_task;
+            const int64_t count = min64(part->tiles_per_task, shape_count(&part->grid) - first);
+            if (count > 0)
+                PUSH(writing->tasks, (task_t){index, first, count});
+        }
+    }
+}
+
+static void plan(writing_t *writing, target_t *target, const box_t *box, const uint8_t *buffer)
+{
+    writing->parts.count = writing->tasks.count = writing->offsets.count = 0;
+    atomic_store(&writing->stored_bytes, 0);
+    add_part(writing, target, box, buffer);
+    deal_tasks(writing);
+}
+
+void writing_plan(writing_t *writing, target_t *target, const box_t *box, const void *buffer)
+{
+    writing->encoded = false;
+    plan(writing, target, box, buffer);
+}
+
+void writing_plan_encoded(writing_t *writing, target_t *target, const box_t *box,
+                          const void *buffer, const int64_t *sizes)
+{
+    writing->encoded = true;
+    plan(writing, target, box, buffer);
+    const shape_t shape = box_shape(box), grid = shape_grid(&shape, &target->storage.chunks);
+    int64_t offset = 0;
+    PUSH(writing->offsets, offset);
+    for (int64_t chunk = 0; chunk < shape_count(&grid); chunk++) {
+        offset += sizes[chunk];
+        PUSH(writing->offsets, offset);
+    }
+}
+
+int64_t writing_task_count(const writing_t *writing)
+{
+    return writing->tasks.count;
+}
+
+int64_t writing_stored_bytes(const writing_t *writing)
+{
+    return atomic_load(&writing->stored_bytes);
+}
+
+typedef struct {
+    shape_t start; /* in the target */
+    shape_t count;
+    const uint8_t *first; /* in the buffer, unless that is encoded */
+} tile_t;
+
+static tile_t find_tile(const part_t *part, int64_t index, bool encoded)
+{
+    tile_t tile = {shape_tile_origin(&part->grid, &part->tile, index), part->tile, part->buffer};
+    for (int axis = 0; axis < part->box.rank; axis++) {
+        const int64_t inside = tile.start.extent[axis];
+        tile.count.extent[axis] = min64(part->tile.extent[axis], part->box.count[axis] - inside);
+        if (!encoded)
+            tile.first += inside * part->box.stride[axis] * dtype_size(part->target->dtype);
+        tile.start.extent[axis] += part->box.start[axis];
+    }
+    return tile;
+}
+
+/* From an array of the given strides, in elements, to a dense one of the shape `to`. */
+static strided_t plan_move(const shape_t *count, const int64_t *from, const shape_t *to,
+                           int64_t size)
+{
+    strided_t strided = {.run = size};
+    int64_t below = size;
+    for (int axis = count->rank - 1; axis >= 0; axis--) {
+        strided_add_axis(&strided, count->extent[axis], from[axis] * size, below);
+        below *= to->extent[axis];
+    }
+    return strided;
+}
+
+static int64_t row_major(const shape_t *index, const shape_t *shape)
+{
+    int64_t flat = 0;
+    for (int axis = 0; axis < index->rank; axis++)
+        flat = (axis > 0 ? flat * shape->extent[axis] : 0) + index->extent[axis];
+    return flat;
+}
+
+/* Points `dense` at a tile padded to `shape`: in the buffer if it lies so there, else in `room`. */
+static status_t make_dense(const part_t *part, const tile_t *tile, const shape_t *shape,
+                           uint8_t *room, codec_scratch_t *scratch, const uint8_t **dense,
+                           diag_t *diag)
+{
+    const int64_t size = dtype_size(part->target->dtype), bytes = shape_count(shape) * size;
+    const strided_t move = plan_move(&tile->count, part->box.stride, shape, size);
+    *dense = tile->first;
+    if (!room && move.run == bytes)
+        return STATUS_OK;
+    if (!room)
+        TRY(scratch_buffer(scratch, SCRATCH_CHUNK, bytes, &room, diag));
+    if (!shape_equal(&tile->count, shape))
+        memset(room, 0, (size_t)bytes);
+    strided_copy(&move, room, tile->first);
+    *dense = room;
+    return STATUS_OK;
+}
+
+static status_t put(writing_t *writing, const target_t *target, const void *data, int64_t bytes,
+                    int64_t address, diag_t *diag)
+{
+    if (descriptor_write(target->descriptor, data, bytes, address, diag) != STATUS_OK) {
+        diag_prefix(diag, "%s: ", target->name);
+        return STATUS_FAILED;
+    }
+    if (target->is_output)
+        atomic_fetch_add(&writing->stored_bytes, bytes);
+    return STATUS_OK;
+}
+
+static status_t write_window(writing_t *writing, const part_t *part, int64_t index,
+                             codec_scratch_t *scratch, diag_t *diag)
+{
+    const target_t *target = part->target;
+    const int64_t size = dtype_size(target->dtype);
+    const tile_t tile = find_tile(part, index, false);
+    const int64_t offset = row_major(&tile.start, &target->shape) * size;
+    const strided_t direct = plan_move(&tile.count, part->box.stride, &target->shape, size);
+    if (target->memory) {
+        strided_copy(&direct, target->memory + offset, tile.first);
+        return STATUS_OK;
+    }
+    int64_t dense_stride[MAX_RANK];
+    shape_strides(&tile.count, dense_stride);
+    const strided_t gathered = plan_move(&tile.count, dense_stride, &target->shape, size);
+    const strided_t *move = gathered.run > direct.run ? &gathered : &direct;
+    const uint8_t *data = tile.first;
+    if (move == &gathered)
+        TRY(make_dense(part, &tile, &tile.count, NULL, scratch, &data, diag));
+    cursor_t cursor = {0};
+    do
+        TRY(put(writing, target, data + cursor.from, move->run,
+                target->address + offset + cursor.to, diag));
+    while (strided_advance(move, &cursor));
+    return STATUS_OK;
+}
+
+/* Lays the task's chunks back to back as they will be stored, and sets the size of each record. */
+static status_t prepare_chunks(const writing_t *writing, const task_t *task,
+                               chunk_record_t *records, codec_scratch_t *scratch,
+                               const uint8_t **data, diag_t *diag)
+{
+    const part_t *part = &writing->parts.items[task->part];
+    if (writing->encoded) {
+        const int64_t *offsets = writing->offsets.items + part->first_tile + task->first;
+        for (int64_t i = 0; i < task->count; i++)
+            records[i].bytes = offsets[i + 1] - offsets[i];
+        *data = part->buffer + offsets[0];
+        return STATUS_OK;
+    }
+    const storage_t *storage = &part->target->storage;
+    const int64_t size = dtype_size(part->target->dtype), bytes = shape_count(&part->tile) * size;
+    const bool plain = storage->compression == COMPRESSION_NONE;
+    uint8_t *next = NULL;
+    if (!plain || task->count > 1)
+        TRY(scratch_buffer(scratch, SCRATCH_STORED,
+                           task->count * codec_encoded_bound(storage->compression, bytes), &next,
+                           diag));
+    *data = next;
+    for (int64_t i = 0; i < task->count; i++) {
+        const tile_t tile = find_tile(part, task->first + i, false);
+        bytes_t chunk = {.count = bytes};
+        TRY(make_dense(part, &tile, &part->tile, plain ? next : NULL, scratch, &chunk.data, diag));
+        records[i].bytes = bytes;
+        if (!plain)
+            TRY(codec_encode(storage, chunk, size, next, &records[i].bytes, scratch, diag));
+        if (next)
+            next += records[i].bytes;
+        else
+            *data = chunk.data;
+    }
+    return STATUS_OK;
+}
+
+static status_t place_chunks(const part_t *part, const task_t *task, chunk_record_t *records,
+                             diag_t *diag)
+{
+    const target_t *target = part->target;
+    const bool plain = target->storage.compression == COMPRESSION_NONE;
+    const shape_t grid = shape_grid(&target->shape, &part->tile);
+    int64_t total = 0, address = 0;
+    for (int64_t i = 0; i < task->count; i++)
+        total += records[i].bytes;
+    if (!plain)
+        TRY(target->space.reserve(target->space.context, total, &address, diag));
+    for (int64_t i = 0; i < task->count; i++) {
+        const tile_t tile = find_tile(part, task->first + i, true);
+        const shape_t position = shape_grid(&tile.start, &part->tile);
+        records[i].index = row_major(&position, &grid);
+        records[i].address =
+            plain ? target->address + records[i].index * records[i].bytes : address;
+        address += records[i].bytes;
+    }
+    return STATUS_OK;
+}
+
+static status_t write_chunks(writing_t *writing, const task_t *task, codec_scratch_t *scratch,
+                             diag_t *diag)
+{
+    const part_t *part = &writing->parts.items[task->part];
+    target_t *target = part->target;
+    chunk_record_t records[MOST_TASK_CHUNKS];
+    const uint8_t *data = NULL;
+    memset(records, 0, (size_t)task->count * sizeof *records);
+    TRY(prepare_chunks(writing, task, records, scratch, &data, diag));
+    TRY(place_chunks(part, task, records, diag));
+    for (int64_t next = 0; next < task->count;) {
+        const int64_t address = records[next].address;
+        int64_t bytes = 0;
+        while (next < task->count && records[next].address == address + bytes)
+            bytes += records[next++].bytes;
+        TRY(put(writing, target, data, bytes, address, diag));
+        data += bytes;
+    }
+    pthread_mutex_lock(&target->lock);
+    for (int64_t i = 0; i < task->count; i++)
+        PUSH(target->chunks, records[i]);
+    pthread_mutex_unlock(&target->lock);
+    return STATUS_OK;
+}
+
+status_t writing_run_task(writing_t *writing, int64_t task, codec_scratch_t *scratch, diag_t *diag)
+{
+    const task_t *chosen = &writing->tasks.items[task];
+    const part_t *part = &writing->parts.items[chosen->part];
+    if (part->target->storage.chunks.rank == 0)
+        return write_window(writing, part, chosen->first, scratch, diag);
+    return write_chunks(writing, chosen, scratch, diag);
+}
