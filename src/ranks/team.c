@@ -13,6 +13,15 @@
 #include "ranks/system.h"
 #include "ranks/team_state.h"
 
+/* Open MPI leaks while it starts and ends, from code that it has unloaded by the time
+ * LeakSanitizer looks, so no suppression could name it. */
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#define IGNORE_LEAKS(ignore) ((ignore) ? __lsan_disable() : __lsan_enable())
+#else
+#define IGNORE_LEAKS(ignore) ((void)0)
+#endif
+
 static atomic_bool mpi_is_running;
 
 status_t team_check(team_t *team, int code, const char *call, diag_t *diag)
@@ -121,7 +130,9 @@ status_t team_start(team_t **team, diag_t *diag)
 
     /* A launcher objects to a rank that never starts MPI only if another rank did start it. */
     const launcher_t launcher = launcher_detect();
+    IGNORE_LEAKS(true);
     const status_t status = launcher.size == 1 ? STATUS_OK : start_mpi(started, &launcher, diag);
+    IGNORE_LEAKS(false);
     if (status != STATUS_OK)
         team_finish(&started);
     *team = started;
@@ -136,9 +147,11 @@ void team_finish(team_t **team)
     if (old->breakage.status != STATUS_OK)
         diag_fatal("%s", old->breakage.message);
     mpi_is_running = false;
+    IGNORE_LEAKS(true);
     /* The work is done and agreed on, so this cannot change the outcome. */
     if (old->has_mpi && MPI_Finalize() != MPI_SUCCESS)
         diag_warn("MPI did not shut down cleanly");
+    IGNORE_LEAKS(false);
     monitor_destroy(&old->monitor);
     free(old);
     *team = NULL;

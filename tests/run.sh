@@ -1,0 +1,96 @@
+#!/usr/bin/env bash
+# Runs the tests: all stages, or those named.
+#   install   what is missing
+#   lint      clang-format, clang-tidy, shellcheck and ruff
+#   test      the suite, built with warnings as errors
+#   sanitize  a thinner suite under AddressSanitizer and UBSan, built without CUDA
+#   threads   the ring's tests under ThreadSanitizer
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+all_stages=(install lint test sanitize threads)
+builds=${H5MILL_BUILDS:-build}
+cores=$(nproc)
+export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+
+# configure NAME CMAKE_OPTION...
+configure() {
+    cmake -S . -B "$builds/$1" --log-level=WARNING -DH5MILL_WERROR=ON "${@:2}"
+}
+
+build() {
+    configure "$@"
+    cmake --build "$builds/$1" --parallel "$cores"
+}
+
+# run_ctest NAME CTEST_OPTION...
+run_ctest() {
+    (cd "$builds/$1" && ctest --output-on-failure --no-tests=error --parallel "$cores" "${@:2}")
+}
+
+stage_install() {
+    src/install-dependencies.sh --tests
+}
+
+# The C files of the project that this configuration compiles, each ending in a NUL.
+compiled_files() {
+    .venv/bin/python - "$builds/test" <<'PYTHON'
+import json, pathlib, sys
+build = pathlib.Path(sys.argv[1]).resolve()
+for entry in json.loads((build / "compile_commands.json").read_text()):
+    path = pathlib.Path(entry["file"]).resolve()
+    if path.suffix == ".c" and build not in path.parents:
+        print(entry["file"], end="\0")
+PYTHON
+}
+
+stage_lint() {
+    find src io kernels jobs tests -type f -regex '.*\.\(c\|h\|cu\|cuh\)' \
+        -exec clang-format --dry-run --Werror {} +
+    find . -maxdepth 3 -type f -not -path './build*' -not -path './.venv/*' \
+        \( -name '*.sh' -o -name '*.sbatch' -o -path ./.ci/run \) -exec shellcheck {} +
+    .venv/bin/ruff check --quiet .
+    .venv/bin/ruff format --quiet --diff .
+    configure test
+    compiled_files | xargs -0 -n 8 -P "$cores" clang-tidy --quiet -p "$builds/test" 2>&1 |
+        sed '/ warnings\? generated\.$/d'
+}
+
+stage_test() {
+    build test
+    run_ctest test
+}
+
+stage_sanitize() {
+    build sanitize -DH5MILL_SANITIZE=address,undefined -DH5MILL_CUDA=OFF \
+        -DCMAKE_C_FLAGS_RELEASE=-O1
+    # A finding must not look like the exit status 1 that some tests expect.
+    H5MILL_QUICK=1 ASAN_OPTIONS=exitcode=99:allocator_may_return_null=1 \
+        UBSAN_OPTIONS=exitcode=99:print_stacktrace=1 \
+        LSAN_OPTIONS="suppressions='$PWD/tests/leak.supp':print_suppressions=0" run_ctest sanitize
+}
+
+stage_threads() {
+    configure threads -DH5MILL_SANITIZE=thread -DH5MILL_CUDA=OFF -DCMAKE_C_FLAGS_RELEASE=-O1
+    local targets=(h5mill) unit
+    for unit in tests/unit/test_*ring*.c; do
+        [[ -e $unit ]] && targets+=("$(basename "$unit" .c)")
+    done
+    cmake --build "$builds/threads" --parallel "$cores" --target "${targets[@]}"
+    H5MILL_QUICK=1 TSAN_OPTIONS="suppressions='$PWD/tests/thread.supp':halt_on_error=1" \
+        run_ctest threads --tests-regex ring
+}
+
+(($#)) || set -- "${all_stages[@]}"
+for stage; do
+    if [[ " ${all_stages[*]} " != *" $stage "* ]]; then
+        echo "usage: $0 [STAGE]...; the stages are ${all_stages[*]}" >&2
+        exit 2
+    fi
+done
+for stage; do
+    echo "== $stage"
+    started=$SECONDS
+    "stage_$stage"
+    echo "== $stage passed in $((SECONDS - started)) s"
+done
