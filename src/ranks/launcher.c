@@ -98,10 +98,11 @@ static char *setting_files(void)
         if (getenv(lists[i]))
             text_add(&files, "%s,", getenv(lists[i]));
     if (home)
-        text_add(&files, "%s/.openmpi/mca-params.conf,", home);
+        text_add(&files, "%s/.openmpi/mca-params.conf,%s/.prte/mca-params.conf,", home, home);
     if (prefix)
         text_add(&files, "%s/etc/openmpi-mca-params.conf,", prefix);
-    text_add(&files, "%s/openmpi-mca-params.conf", site ? site : H5MILL_OMPI_SYSCONFDIR);
+    site = site ? site : H5MILL_OMPI_SYSCONFDIR;
+    text_add(&files, "%s/openmpi-mca-params.conf,%s/prte-mca-params.conf", site, site);
     return files.chars;
 }
 

@@ -13,11 +13,19 @@
 #include "ranks/system.h"
 #include "ranks/team_state.h"
 
-/* Open MPI leaks while it starts and ends, from code that it has unloaded by the time
- * LeakSanitizer looks, so no suppression could name it. */
+/* Open MPI leaks while it starts and ends, in ways that no suppression could name: through libc,
+ * which hides the caller, and from plug-ins that it unloads. So a sanitized build keeps those. */
 #ifdef __SANITIZE_ADDRESS__
+#include <dlfcn.h>
 #include <sanitizer/lsan_interface.h>
+
 #define IGNORE_LEAKS(ignore) ((ignore) ? __lsan_disable() : __lsan_enable())
+
+int dlclose(void *handle)
+{
+    (void)handle;
+    return 0;
+}
 #else
 #define IGNORE_LEAKS(ignore) ((void)0)
 #endif

@@ -15,12 +15,24 @@ static const char *const binding_settings[] = {
     "hwloc_base_cpu_set",        "hwloc_base_cpu_list",
     "hwloc_base_slot_list",      "rmaps_base_cpus_per_proc",
     "rmaps_base_cpus_per_rank",  "orte_rankfile",
-    "rmaps_rank_file_path",
+    "rmaps_rank_file_path",      "hwloc_default_binding_policy",
+    "hwloc_default_cpu_list",
 };
 
 static const char *const binding_programs[] = {"taskset", "numactl", "hwloc-bind", "likwid-pin"};
 
-static const char *const daemons[] = {"mpirun", "mpiexec", "orterun", "orted"};
+static const char *const daemons[] = {"mpirun", "mpiexec", "orterun", "orted", "prterun"};
+
+static bool speaks_of_binding(const char *text)
+{
+    static const char *const words[] = {
+        "bind",     "cpu-set", "cpu_set", "cpu-list", "cpu_list", "cpus-per",
+        "cpus_per", "pe=",     "pe-list", "rankfile", "--tune",   "--app"};
+    for (int64_t i = 0; i < COUNT_OF(words); i++)
+        if (strcasestr(text, words[i]))
+            return true;
+    return false;
+}
 
 static bool asked_of_mpirun(void)
 {
@@ -29,8 +41,32 @@ static bool asked_of_mpirun(void)
         if (*value.chars)
             return true;
     }
-    const label_t mapping = launcher_setting("rmaps_base_mapping_policy");
-    return strcasestr(mapping.chars, "pe=") != NULL;
+    const label_t old_mapping = launcher_setting("rmaps_base_mapping_policy");
+    const label_t mapping = launcher_setting("rmaps_default_mapping_policy");
+    return speaks_of_binding(old_mapping.chars) || speaks_of_binding(mapping.chars);
+}
+
+/* Open MPI 5 passes on neither its options nor its own variables, so they are read at the source.
+ */
+static bool asked_of_prterun(int daemon, const char *command)
+{
+    const text_t line = system_read("/proc/%d/cmdline", daemon);
+    bool asked = line.length == 0;
+    for (int64_t at = (int64_t)strlen(line.chars) + 1; at < line.length;) {
+        const char *word = line.chars + at;
+        if (strcmp(basename(word), command) == 0)
+            break;
+        asked = asked || speaks_of_binding(word);
+        at += (int64_t)strlen(word) + 1;
+    }
+    free(line.chars);
+
+    const text_t variables = system_read("/proc/%d/environ", daemon);
+    for (int64_t at = 0; at < variables.length; at += (int64_t)strlen(variables.chars + at) + 1)
+        asked = asked || (strncmp(variables.chars + at, "PRTE_MCA_", strlen("PRTE_MCA_")) == 0 &&
+                          speaks_of_binding(variables.chars + at));
+    free(variables.chars);
+    return asked;
 }
 
 static bool asked_of_wrapper(const char *command)
@@ -80,17 +116,18 @@ static int find_daemon(const cores_t *mine)
 
 void placement_widen(void)
 {
-    if (!getenv("OMPI_MCA_orte_bound_at_launch") || asked_of_mpirun())
+    const bool is_version_5 = getenv("PRTE_LAUNCHED") != NULL;
+    const char *command = getenv("OMPI_COMMAND");
+    if (!command || !(is_version_5 || getenv("OMPI_MCA_orte_bound_at_launch")) || asked_of_mpirun())
         return;
     /* A script that binds its rank and then replaces itself leaves no trace. Such scripts choose a
      * socket or a NUMA node, so behind one only the costly binding to a single core is undone. */
     const cores_t mine = cores_of_process(0);
-    const char *command = getenv("OMPI_COMMAND");
-    if (command && strcmp(command, program_invocation_short_name) != 0 &&
+    if (strcmp(command, program_invocation_short_name) != 0 &&
         (asked_of_wrapper(command) || !is_one_core(&mine)))
         return;
     const int daemon = find_daemon(&mine);
-    if (daemon == 0)
+    if (daemon == 0 || (is_version_5 && asked_of_prterun(daemon, command)))
         return;
     /* The kernel keeps the set within the cgroup. On failure the binding stays, which is safe. */
     const cores_t allowed = cores_of_process(daemon);
