@@ -6,18 +6,25 @@ h5mill_library(h5mill_base FOLDERS base)
 h5mill_library(h5mill_front FOLDERS expr job PUBLIC h5mill_base PRIVATE PkgConfig::YAML)
 h5mill_library(h5mill_ranks FOLDERS ranks PUBLIC h5mill_base PRIVATE MPI::MPI_C)
 
-# A site's Open MPI settings are in a file that only its installation can name.
+# Only Open MPI's installation knows where a site's settings are, and whether it speaks Slurm's PMI.
 get_filename_component(mpi_programs "${MPI_C_COMPILER}" DIRECTORY)
 find_program(H5MILL_OMPI_INFO ompi_info HINTS ${mpi_programs})
 set(ompi_settings /etc/openmpi)
+set(ompi_needs_pmix 0)
 if(H5MILL_OMPI_INFO)
   execute_process(COMMAND ${H5MILL_OMPI_INFO} --path sysconfdir --parsable
                   OUTPUT_VARIABLE answer ERROR_QUIET)
   if(answer MATCHES "path:sysconfdir:([^\n]+)")
     set(ompi_settings ${CMAKE_MATCH_1})
   endif()
+  execute_process(COMMAND ${H5MILL_OMPI_INFO} --parsable OUTPUT_VARIABLE answer ERROR_QUIET)
+  if(MPI_C_LIB_NAMES MATCHES "(^|;)mpi(;|$)" AND answer MATCHES "ompi:version"
+     AND NOT answer MATCHES "mca:pmix:(s1|s2|cray)")
+    set(ompi_needs_pmix 1)
+  endif()
 endif()
-target_compile_definitions(h5mill_ranks PRIVATE H5MILL_OMPI_SYSCONFDIR="${ompi_settings}")
+target_compile_definitions(h5mill_ranks PRIVATE H5MILL_OMPI_SYSCONFDIR="${ompi_settings}"
+                           H5MILL_OMPI_NEEDS_PMIX=${ompi_needs_pmix})
 
 # All of the command line but main, so that the tests can link it.
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)

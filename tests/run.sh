@@ -12,6 +12,12 @@ all_stages=(install lint test sanitize threads)
 builds=${H5MILL_BUILDS:-build}
 cores=$(nproc)
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+# Otherwise mpirun lingers for two seconds after every run that is meant to fail.
+export OMPI_MCA_odls_base_sigkill_timeout=0
+
+# Older sanitizers crash under the wider address randomisation of newer kernels.
+fixed_addresses=(setarch "$(uname -m)" --addr-no-randomize)
+"${fixed_addresses[@]}" true 2>/dev/null || fixed_addresses=()
 
 # configure NAME CMAKE_OPTION...
 configure() {
@@ -25,7 +31,8 @@ build() {
 
 # run_ctest NAME CTEST_OPTION...
 run_ctest() {
-    (cd "$builds/$1" && ctest --output-on-failure --no-tests=error --parallel "$cores" "${@:2}")
+    (cd "$builds/$1" && "${fixed_addresses[@]}" ctest --output-on-failure --no-tests=error \
+        --parallel "$cores" "${@:2}")
 }
 
 stage_install() {

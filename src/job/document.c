@@ -14,6 +14,7 @@ typedef struct {
 
 typedef struct {
     const char *name;
+    bool has_odd_spaces; /* no-break spaces where YAML needs plain ones */
     yaml_parser_t parser;
     yaml_event_t event; /* the current one */
     LIST(anchor_t) anchors;
@@ -87,10 +88,14 @@ static status_t refuse_syntax(loader_t *loader)
     if (parser->error == YAML_READER_ERROR)
         return REFUSE(loader->diag, "%s: %s at byte %zu; save the job file as UTF-8 text",
                       loader->name, parser->problem, parser->problem_offset);
-    const bool at_tab = parser->buffer.pointer && *parser->buffer.pointer == '\t';
+    const int next = parser->buffer.pointer ? *parser->buffer.pointer : 0;
     const char *advice = quote_advice;
-    if (at_tab || strstr(parser->problem, "tab character"))
+    if (next == '\t' || strstr(parser->problem, "tab character"))
         advice = "indent with spaces, not tabs";
+    else if (next == '`')
+        advice = "remove the backticks, which belong to Markdown";
+    else if (loader->has_odd_spaces)
+        advice = "the file has no-break spaces, as text from a web page may; type plain ones";
     else if (strstr(parser->problem, "escape") || strstr(parser->problem, "hexdecimal"))
         advice = "a backslash stays as it is only in single quotes";
     /* An open quote or a key without a colon is noticed only on a later line. */
@@ -275,6 +280,8 @@ status_t document_parse(const char *name, const char *bytes, int64_t length, doc
         return REFUSE(diag, "%s: a job file may have at most %d MiB", name,
                       DOCUMENT_MAX_BYTES >> 20);
     loader_t loader = {.name = name, .document = document, .diag = diag};
+    loader.has_odd_spaces =
+        memmem(bytes, (size_t)length, ":\u00a0", 3) || memmem(bytes, (size_t)length, "\n\u00a0", 3);
     if (!yaml_parser_initialize(&loader.parser))
         return FAIL(diag, "%s: out of memory", name);
     yaml_parser_set_input_string(&loader.parser, (const unsigned char *)bytes, (size_t)length);

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include "base/mem.h"
 
@@ -39,10 +40,24 @@ static bool is_slurm_step(void)
     return step && strtoll(step, NULL, 10) <= INT_MAX && number_in("SLURM_STEP_NUM_TASKS") > 0;
 }
 
+/* What is typed into the shell of `srun --pty bash` inherits that step's variables. A further srun
+ * from there inherits SLURM_PTY_PORT too, but gives its tasks no terminal. */
+static bool is_typed_into_slurm_shell(void)
+{
+    const int task = number_in("SLURM_TASK_PID");
+    if (!getenv("SLURM_PTY_PORT") || task == getpid() || getenv("OMPI_COMM_WORLD_SIZE") ||
+        getenv("MPI_LOCALNRANKS"))
+        return false;
+    char *link = mem_format("/proc/%d/fd/0", task), input[sizeof "/dev/pts/"] = "";
+    const bool has_terminal =
+        readlink(link, input, sizeof input - 1) > 0 && strcmp(input, "/dev/pts/") == 0;
+    free(link);
+    return has_terminal;
+}
+
 launcher_t launcher_detect(void)
 {
-    /* What is typed into the shell of `srun --pty bash` inherits the step's variables. */
-    if (getenv("SLURM_PTY_PORT") && !getenv("OMPI_COMM_WORLD_SIZE") && !getenv("MPI_LOCALNRANKS"))
+    if (is_typed_into_slurm_shell())
         return (launcher_t){.size = 1, .one_node = true};
     for (int64_t i = 0; i < COUNT_OF(launchers); i++) {
         const int size = number_in(launchers[i].size);
@@ -129,6 +144,10 @@ static bool leaves_open(const char *framework, const char *component)
 
 void launcher_before_init(const launcher_t *launcher)
 {
+    /* MPI_Init would end the process, with advice to rebuild Open MPI. */
+    if (H5MILL_OMPI_NEEDS_PMIX && launcher->rank == 0 && !getenv("PMIX_RANK") && is_slurm_step())
+        diag_warn("this Open MPI cannot start under a plain srun; use srun --mpi=pmix, or mpirun");
+
     /* Probing for network fabrics takes 0.2 s, and ranks on one node talk through memory anyway.
      * If the variable cannot be set, MPI only starts more slowly. */
     const label_t fabric = launcher_setting("mtl");

@@ -176,6 +176,8 @@ static void mistakes_name_their_line(void **state)
         {DATASETS "---\n" DATASETS, "second YAML document"},
         {"datasets:\n  a: x[1: 5]\n", "put it in quotes"},
         {"datasets:\n\ta: 1\n", "not tabs"},
+        {"datasets:\n  a:\u00a01\n  b: 2\n", "no-break spaces"},
+        {"```yaml\n" DATASETS, "backticks"},
         {"datasets:\n  a: {expr: sum(x, axis=0)}\n", "needs quotes"},
         {"datasets:\n  a: >\n    1 # one\n    + 2\n", "start the expression with |"},
         {"datasets:\n  a: 1 +\n", "job.yaml:2: dataset /a: expected a value"},

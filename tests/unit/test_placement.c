@@ -141,8 +141,9 @@ static void only_a_step_of_slurm_is_a_launcher(void **state)
     assert_int_equal(launcher_detect().size, 1);
     set("SLURM_STEP_ID", "0");
     assert_int_equal(launcher_detect().size, 4);
+    /* Inherited from an outer `srun --pty`, as this task has no terminal. */
     set("SLURM_PTY_PORT", "1");
-    assert_int_equal(launcher_detect().size, 1);
+    assert_int_equal(launcher_detect().size, 4);
     set("OMPI_COMM_WORLD_SIZE", "3");
     assert_int_equal(launcher_detect().size, 3);
 }

@@ -176,13 +176,14 @@ static void cancel_on_failure(team_t *team, int failing, bool ends)
 
 static void wait_without_spinning(team_t *team)
 {
-    const clock_t start = clock();
+    const clock_t busy = clock();
+    const double start = clock_seconds();
     work_t work = {.team = team, .claims = team_rank(team) == 0 ? 200 : 0};
     watch(&work);
     if (team_rank(team) == 0)
         (void)usleep(200000);
     EXPECT_OK(team_agree(team, STATUS_OK, &(diag_t){0}));
-    EXPECT(clock() - start < CLOCKS_PER_SEC / 8);
+    EXPECT((double)(clock() - busy) / CLOCKS_PER_SEC < (clock_seconds() - start) / 3);
 }
 
 static void *abort_team(void *unused)
