@@ -52,7 +52,10 @@ typedef struct {
 } watch_t;
 
 /* Seconds. A failure takes two of the first and one of the second to reach every rank. */
-static const double lookout_step = 0.02, idle_nap = 0.02, counter_nap = 100e-6;
+static const double lookout_step = 0.02, idle_nap = 0.02;
+
+/* Rank 0 looks for claims less often once none has come for a while. */
+static const double busy_counter_nap = 100e-6, quiet_counter_nap = 500e-6, quiet_after = 0.05;
 
 static void *look_out(void *argument)
 {
@@ -212,7 +215,7 @@ static void rest(watch_t *watch)
     const double now = clock_seconds(), waited = now - watch->last_event;
     double nap = idle_nap;
     if (team->rank == 0 && team->counter_in_use)
-        nap = team_nap(waited, counter_nap);
+        nap = team_nap(waited, waited < quiet_after ? busy_counter_nap : quiet_counter_nap);
     else if (watch->asked || watch->told.ended)
         nap = team_nap(waited, team->longest_nap);
 
