@@ -1,0 +1,187 @@
+"""What an expression should give: NumPy and SciPy, with the departures that the manual lists."""
+
+import ast
+import warnings
+
+import numpy as np
+from scipy import ndimage
+
+INTEGERS = ["int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"]
+FLOATS = ["float16", "float32", "float64"]
+TYPES = ["bool", *INTEGERS, *FLOATS]
+
+
+def astype(x, dtype):
+    x, dtype = np.asarray(x), np.dtype(dtype)
+    if x.dtype.kind != "f" or dtype.kind not in "iu":
+        return x.astype(dtype)
+    limits = np.iinfo(dtype)
+    wide = np.where(np.isnan(x), 0, x).astype(np.float64)
+    high, low = wide >= float(limits.max), wide <= float(limits.min)
+    result = np.where(high | low, 0, wide).astype(dtype)
+    result[high], result[low] = limits.max, limits.min
+    return result
+
+
+class Type:
+    """Casts when called, and serves NumPy as a dtype."""
+
+    def __init__(self, name):
+        self.dtype = np.dtype(name)
+
+    def __call__(self, x):
+        return astype(x, self.dtype)
+
+
+def _wide(x):
+    return np.asarray(x).astype(np.float64).astype(np.longdouble)
+
+
+def _rounded(x, dtype):
+    return np.asarray(x).astype(np.float64).astype(dtype)
+
+
+def _in_extended_precision(function):
+    def rounded_once(*operands):
+        dtype = function(*operands).dtype
+        return _rounded(function(*(_wide(np.asarray(x).astype(dtype)) for x in operands)), dtype)
+
+    return rounded_once
+
+
+def _accumulating(function):
+    def reduce(x, axis=None, dtype=None, **options):
+        x = np.asarray(x)
+        result = np.asarray(function(np.ones(1, x.dtype), dtype=dtype)).dtype
+        if result.kind != "f":
+            return function(x, axis=axis, dtype=dtype, **options)
+        return _rounded(function(_wide(x), axis=axis, **options), result)
+
+    return reduce
+
+
+def _averaging(total, counts):
+    def mean(x, axis=None, dtype=None, keepdims=False):
+        x = np.asarray(x)
+        result = np.mean(np.ones(1, x.dtype), dtype=dtype).dtype
+        over = {"axis": axis, "keepdims": keepdims}
+        return _rounded(total(x, dtype=np.float64, **over) / np.sum(counts(x), **over), result)
+
+    return mean
+
+
+total, nansum = _accumulating(np.sum), _accumulating(np.nansum)
+mean = _averaging(total, lambda x: np.ones(x.shape, bool))
+nanmean = _averaging(nansum, lambda x: ~np.isnan(x))
+
+
+def tensordot(x, w, axes=2):
+    x, w = np.asarray(x), np.asarray(w)
+    result = np.result_type(x, w)
+    if result.kind != "f":
+        return np.tensordot(x, w, axes)
+    return _rounded(np.tensordot(_wide(x.astype(result)), _wide(w.astype(result)), axes), result)
+
+
+def _grouped(reduce):
+    def by_group(x, labels, n):
+        return np.stack([reduce(x[np.asarray(labels) == k], axis=0) for k in range(n)])
+
+    return by_group
+
+
+def label_sum(x, labels, n):
+    labels = np.asarray(labels)
+    return np.stack([total(x[..., labels == k], axis=-1) for k in range(n)], axis=-1)
+
+
+def sparse_dot(x, data, indices, indptr):
+    frames = _wide(x).reshape(len(x), int(np.prod(x.shape[1:])))
+    data, indices = _wide(data), np.asarray(indices)
+    rows = [
+        (frames[:, indices[start:end]] * data[start:end]).sum(axis=1)
+        for start, end in zip(indptr[:-1], indptr[1:])
+    ]
+    return np.stack(rows, axis=1).astype(np.float64)
+
+
+def _windowed(function, spread):
+    """`spread` filters a mask with the same windows, to something positive where one holds it."""
+
+    def filtered(x, *arguments, **options):
+        if x.size == 0:
+            return x
+        if x.dtype.kind != "f" or not np.isnan(x).any():
+            return function(x, *arguments, **options)
+        result = function(np.where(np.isnan(x), 0, x), *arguments, **options)
+        touched = spread(np.isnan(x).astype(np.float64), *arguments, **options | {"cval": 0})
+        result[touched > 0] = np.nan
+        return result
+
+    return filtered
+
+
+def _spread_by_weights(mask, weights, *arguments, **options):
+    return ndimage.correlate1d(mask, np.ones(len(weights)), *arguments, **options)
+
+
+AS_IN_NUMPY = """abs sqrt floor ceil rint minimum maximum clip where isnan isfinite nan_to_num
+    nan inf pi min max any all count_nonzero argmin argmax nanmin nanmax median transpose arange
+    flatnonzero""".split()
+TRANSCENDENTAL = "exp log log2 log10 log1p sin cos tan tanh arctan2 hypot".split()
+BOX_FILTERS = ["median_filter", "uniform_filter", "maximum_filter", "minimum_filter"]
+
+BUILT_IN = {
+    **{name: Type(name) for name in TYPES},
+    **{name: getattr(np, name) for name in AS_IN_NUMPY},
+    **{name: _in_extended_precision(getattr(np, name)) for name in TRANSCENDENTAL},
+    **{name: _accumulating(getattr(np, name)) for name in ["var", "std", "nanstd"]},
+    **{name: _windowed(getattr(ndimage, name), ndimage.maximum_filter) for name in BOX_FILTERS},
+    "gaussian_filter": _windowed(ndimage.gaussian_filter, ndimage.gaussian_filter),
+    "correlate1d": _windowed(ndimage.correlate1d, _spread_by_weights),
+    "astype": astype,
+    "len": len,
+    "sum": total,
+    "nansum": nansum,
+    "mean": mean,
+    "nanmean": nanmean,
+    "tensordot": tensordot,
+    "group_sum": _grouped(total),
+    "group_mean": _grouped(mean),
+    "group_nanmean": _grouped(nanmean),
+    "label_sum": label_sum,
+    "sparse_dot": sparse_dot,
+    "histogram": lambda x, bins, range: np.histogram(x, bins, range)[0],
+}
+
+
+class _MethodsAsFunctions(ast.NodeTransformer):
+    """x.sum() becomes the built-in sum(x), so that methods follow the departures too."""
+
+    def visit_Call(self, node):
+        self.generic_visit(node)
+        method = node.func
+        if not isinstance(method, ast.Attribute) or method.attr in ("reshape", "transpose"):
+            return node
+        function = ast.Name(f"_{method.attr}", ast.Load())
+        return ast.Call(function, [method.value, *node.args], node.keywords)
+
+
+class Names(dict):
+    """Arrays by name, with lets in any order, in front of the built-in names."""
+
+    def __init__(self, arrays, let=None):
+        super().__init__(arrays)
+        self.let = let or {}
+
+    def __missing__(self, name):
+        if name not in self.let:
+            return BUILT_IN[name.removeprefix("_")]
+        self[name] = self.evaluate(self.let[name])
+        return self[name]
+
+    def evaluate(self, text):
+        tree = ast.fix_missing_locations(_MethodsAsFunctions().visit(ast.parse(text, mode="eval")))
+        with np.errstate(all="ignore"), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return eval(compile(tree, "<expression>", "eval"), {}, self)

@@ -1,0 +1,68 @@
+"""--report and --trace, and what they show of how often an input is read."""
+
+import json
+
+import h5py
+from harness import Stored, backend
+from samples import BITSHUFFLE_LZ4, counts
+
+X = counts((48, 64, 128))
+FRAMES = {"x": Stored(X, chunks=(1, 64, 128), **BITSHUFFLE_LZ4)}
+STAGES = {"read", "upload", "decode", "compute", "download", "write"}
+
+
+def stored_bytes(mill):
+    with h5py.File(mill.folder / "in0.h5") as file:
+        return file["x"].id.get_storage_size()
+
+
+def test_several_outputs_come_from_one_read(mill):
+    expressions = ["x + 1", "max(x, axis=0)", "sum(x, axis=0)", "count_nonzero(x, axis=(1, 2))"]
+    outcome = mill.verify(FRAMES, expressions, "--batch", 4, ranks=3)
+    report = outcome.report
+    assert report["bytes_read"] == stored_bytes(mill)
+    assert report["bytes_decoded"] == X.nbytes
+    results = sum(array.nbytes for array in outcome.data.values())
+    assert results <= report["bytes_written"] <= outcome.output.stat().st_size
+    assert report["seconds"] > 0
+    assert isinstance(report["bottleneck"], str) and report["bottleneck"]
+    assert [rank["rank"] for rank in report["ranks"]] == [0, 1, 2]
+    for rank in report["ranks"]:
+        assert rank["host"] and rank["backend"] == backend() and "device" in rank
+        assert rank["batches"] >= 4
+        assert rank["busy"].keys() == STAGES
+        assert min(rank["busy"].values()) >= 0 and rank["busy"]["read"] > 0
+
+
+def test_a_reduction_that_feeds_an_expression_costs_one_more_read(mill):
+    expressions = ["x - mean(x, axis=0)", "x > mean(x, axis=0)", "std(x, axis=0)"]
+    report = mill.verify(FRAMES, expressions, "--batch", 4, ranks=2).report
+    assert report["passes"] >= 2
+    assert report["bytes_read"] <= 2 * stored_bytes(mill)
+
+
+def test_a_reduction_within_each_frame_costs_none(mill):
+    report = mill.verify(FRAMES, ["x / sum(x, axis=(1, 2), keepdims=True)"], "--batch", 4).report
+    assert report["bytes_read"] == stored_bytes(mill)
+
+
+def test_the_trace_has_named_rows_for_every_rank(mill):
+    options = ["--batch", 4, "--streams", 2, "--trace", "trace.json"]
+    mill.verify(FRAMES, ["x * 2"], *options, ranks=2)
+    trace = json.loads((mill.folder / "trace.json").read_text())
+    events = trace["traceEvents"] if isinstance(trace, dict) else trace
+    spans = [event for event in events if event["ph"] == "X"]
+    assert all(span["ts"] >= 0 and span["dur"] >= 0 for span in spans)
+    assert {"read", "compute", "write"} <= {span["name"] for span in spans}
+
+    rows = {(span["pid"], span["tid"]) for span in spans}
+    names = {
+        (event["pid"], event["tid"]): event["args"]["name"]
+        for event in events
+        if event["ph"] == "M" and event["name"] == "thread_name"
+    }
+    assert rows <= names.keys()
+    processes = {pid for pid, _ in rows}
+    assert len(processes) == 2
+    for process in processes:
+        assert sum("stream" in names[row] for row in rows if row[0] == process) >= 2

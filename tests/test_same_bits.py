@@ -1,0 +1,100 @@
+"""Values do not depend on how the work is cut, and exact operations not on the back end."""
+
+import math
+
+import numpy as np
+from compare import assert_same, assert_same_bits
+from harness import Stored, memory, thin
+from samples import BITSHUFFLE_LZ4, DEFLATE, counts, rough, values
+
+SHAPE = (61, 40, 53)
+ON_EVERY_BACK_END = [
+    "sum(x)",
+    "sum(x, axis=0)",
+    "sum(x, axis=1)",
+    "sum(x, axis=(1, 2))",
+    "sum(x[:, :, :5], axis=2)",
+    "mean(y, axis=(0, 2))",
+    "var(x, axis=0)",
+    "std(y)",
+    "nansum(where(n > 2, x, nan), axis=0)",
+    "(x - mean(x, axis=0)) / std(x, axis=0)",
+    "x * y + x / sqrt(abs(y))",
+    "n * n // 3 - n",
+    "median(x, axis=0)",
+    "group_mean(x, month, 4)",
+    "label_sum(x, rings, 6)",
+    "tensordot(x, y[0], 2)",
+    "sum(x[sum(n, axis=(1, 2)) % 2 == 0], axis=0)",
+]
+ON_ONE_BACK_END = [
+    "sum(log1p(abs(x)) * sin(y), axis=0)",
+    "tanh(y)",
+    "uniform_filter(x, (5, 3, 1))",
+    "gaussian_filter(y, (1.5, 0, 1))",
+]
+
+
+def job_of(mill, expressions):
+    arrays = {
+        "x": Stored(rough(SHAPE), chunks=(2, 40, 53), **BITSHUFFLE_LZ4),
+        "y": rough(SHAPE, "float32", 1),
+        "n": Stored(counts(SHAPE), chunks=(3, 16, 53), **DEFLATE),
+        "month": np.arange(61) % 4,
+        "rings": values(SHAPE[1:], "int32", low=-1, high=7),
+    }
+    datasets = {f"d{i}": text for i, text in enumerate(expressions)}
+    return {"inputs": mill.save("in.h5", arrays), "datasets": datasets}
+
+
+def test_however_the_work_is_cut(mill):
+    job = job_of(mill, ON_EVERY_BACK_END + ON_ONE_BACK_END)
+    first = mill.run(job).data
+    for ranks, options in thin(
+        [
+            (3, ["--batch", 7, "--buffers", 2, "--streams", 3]),
+            (1, ["--batch", 1, "--buffers", 1, "--streams", 1, "--threads", 1]),
+            (2, ["--threads", 5, *memory("4M")]),
+            (5, ["--batch", 4]),
+            (1, memory("1M")),
+        ],
+        step=2,
+    ):
+        assert_same_bits(first, mill.run(job, *options, ranks=ranks).data, job["datasets"])
+
+
+def test_with_and_without_avx2(mill):
+    job = job_of(mill, ON_EVERY_BACK_END + ON_ONE_BACK_END)
+    usual = mill.run(job, "--backend", "cpu").data
+    portable = mill.run(job, "--backend", "cpu", env={"H5MILL_PORTABLE": "1"}).data
+    assert_same_bits(usual, portable, job["datasets"])
+
+
+def test_on_the_cpu_and_the_gpu(mill, gpu):
+    job = job_of(mill, ON_EVERY_BACK_END)
+    on_cpu = mill.run(job, "--backend", "cpu").data
+    assert_same_bits(on_cpu, mill.run(job, "--backend", "cuda", ranks=2).data, job["datasets"])
+
+
+def test_sums_are_rounded_once(mill):
+    # Magnitudes within 2**19 of each other keep all their 53 bits among the 72.
+    rng = np.random.default_rng(5)
+    x = rng.uniform(1, 2, (3000, 20)) * 2.0 ** rng.integers(0, 18, (3000, 20))
+    x *= rng.choice([-1, 1], x.shape)
+    cancelling = np.array([2.0**60, 1, -(2.0**60), 0.5] * 10)
+    job = {
+        "inputs": mill.save("in.h5", {"x": x, "cancelling": cancelling}),
+        "datasets": {
+            "all": "sum(x)",
+            "columns": "sum(x, axis=0)",
+            "rows": "sum(x, axis=1)",
+            "reversed": "sum(x[::-1], axis=0)",
+            "rest": "sum(cancelling)",
+        },
+    }
+    data = mill.run(job, "--batch", 700, ranks=2).data
+    assert_same(data["all"], math.fsum(x.ravel()))
+    assert_same(data["columns"], [math.fsum(column) for column in x.T])
+    assert_same(data["rows"], [math.fsum(row) for row in x])
+    assert_same(data["reversed"], data["columns"])
+    assert_same(data["rest"], 15.0)
