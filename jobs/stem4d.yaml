@@ -1,0 +1,29 @@
+# 4D-STEM: virtual bright-field and annular dark-field images, and the centre of mass of each
+# diffraction pattern. The last two axes are the detector's; the scan may have one axis or two.
+# Lengths are in detector pixels, and the centre of mass is measured from the given centre.
+#
+#   mpirun -n 4 h5mill run jobs/stem4d.yaml --set scan=scan.h5 --set centre_y=64 --set centre_x=64
+params:
+  scan: scan.h5
+  patterns_at: /data
+  centre_y: 63.5
+  centre_x: 63.5
+  bright: 16        # the radius of the bright-field disc
+  inner: 24         # the radii of the dark-field ring
+  outer: 60
+inputs:
+  patterns: ${scan}:${patterns_at}
+let:
+  ky: float64(arange(patterns.shape[-2]))[:, None] - centre_y
+  kx: float64(arange(patterns.shape[-1])) - centre_x
+  squared: ky * ky + kx * kx
+  disc: squared <= bright * bright
+  ring: (squared >= inner * inner) & (squared <= outer * outer)
+  total: sum(patterns, axis=(-2, -1))
+output: ${scan.stem}_images.h5
+datasets:
+  /bright_field: sum(where(disc, patterns, 0), axis=(-2, -1))
+  /dark_field: sum(where(ring, patterns, 0), axis=(-2, -1))
+  /centre_of_mass/y: sum(patterns * ky, axis=(-2, -1)) / total
+  /centre_of_mass/x: sum(patterns * kx, axis=(-2, -1)) / total
+  /mean_pattern: mean(patterns.reshape(-1, len(ky), len(kx)), axis=0)
