@@ -59,16 +59,7 @@ static status_t copy_mapping(const object_t *from, hid_t original, size_t index,
     TRY(mapping_read(original, index, &mapping, diag));
     /* HDF5 keeps no shape for a source that is mapped whole, and wants the sizes to agree. */
     const bool whole = H5Sget_select_type(mapping.source) == H5S_SEL_ALL;
-    const hssize_t count = whole ? H5Sget_select_npoints(mapping.target) : -1;
-    hsize_t extent = (hsize_t)count, start[H5S_MAX_RANK], stride[H5S_MAX_RANK];
-    hsize_t blocks[H5S_MAX_RANK], block[H5S_MAX_RANK];
-    if (whole && mapping_is_numbered(&mapping)) {
-        TRY_H5(H5Sget_regular_hyperslab(mapping.target, start, stride, blocks, block),
-               "cannot read a mapping");
-        extent = 1;
-        for (int axis = 0; axis < H5Sget_simple_extent_ndims(mapping.target); axis++)
-            extent *= block[axis] * (blocks[axis] == H5S_UNLIMITED ? 1 : blocks[axis]);
-    }
+    const hsize_t extent = (hsize_t)mapping_target_elements(&mapping);
     SCOPED const hid_t source =
         whole ? H5Screate_simple(1, &extent, NULL) : H5Scopy(mapping.source);
     char *pattern = relocated_pattern(&mapping, from, output_path);

@@ -81,3 +81,124 @@ char *mapping_locate(const mapping_t *mapping, const object_t *dataset, int64_t 
     free(name);
     return located;
 }
+
+/* A selection as H5Sselect_hyperslab takes it. */
+typedef struct {
+    int rank;
+    hsize_t start[H5S_MAX_RANK], stride[H5S_MAX_RANK], count[H5S_MAX_RANK], block[H5S_MAX_RANK];
+    int endless_axis; /* or -1 */
+} slab_t;
+
+static bool read_slab(hid_t space, slab_t *slab)
+{
+    slab->rank = H5Sget_simple_extent_ndims(space);
+    slab->endless_axis = -1;
+    if (H5Sget_select_type(space) != H5S_SEL_HYPERSLABS || H5Sis_regular_hyperslab(space) <= 0 ||
+        H5Sget_regular_hyperslab(space, slab->start, slab->stride, slab->count, slab->block) < 0)
+        return false;
+    for (int axis = 0; axis < slab->rank; axis++)
+        if (slab->count[axis] == H5S_UNLIMITED || slab->block[axis] == H5S_UNLIMITED)
+            slab->endless_axis = axis;
+    return true;
+}
+
+static int64_t bounded(hsize_t number)
+{
+    return number < PATTERN_ENDLESS ? (int64_t)number : PATTERN_ENDLESS;
+}
+
+static int64_t bounded_product(int64_t a, int64_t b)
+{
+    return min64(mul_saturated(a, b), PATTERN_ENDLESS);
+}
+
+int64_t mapping_source_count(const mapping_t *mapping, const shape_t *shape)
+{
+    slab_t slab;
+    if (!mapping_is_numbered(mapping) || !read_slab(mapping->target, &slab) ||
+        slab.endless_axis < 0 || slab.rank != shape->rank)
+        return 1;
+    const int axis = slab.endless_axis;
+    return max64(1, ceil_div(shape->extent[axis] - bounded(slab.start[axis]),
+                             max64(bounded(slab.stride[axis]), 1)));
+}
+
+int64_t mapping_target_elements(const mapping_t *mapping)
+{
+    slab_t slab;
+    if (!read_slab(mapping->target, &slab) || slab.endless_axis < 0)
+        return max64(H5Sget_select_npoints(mapping->target), 0);
+    int64_t elements = mapping_is_numbered(mapping);
+    slab.count[slab.endless_axis] = 1;
+    for (int axis = 0; axis < slab.rank; axis++)
+        elements = bounded_product(
+            elements, bounded_product(bounded(slab.count[axis]), bounded(slab.block[axis])));
+    return elements;
+}
+
+bool mapping_fits_source(const mapping_t *mapping, const shape_t *shape)
+{
+    if (H5Sget_select_type(mapping->source) == H5S_SEL_ALL)
+        return shape_count(shape) >= mapping_target_elements(mapping);
+    slab_t slab;
+    if (read_slab(mapping->source, &slab) && slab.endless_axis >= 0)
+        return true;
+    hsize_t low[H5S_MAX_RANK], high[H5S_MAX_RANK];
+    bool fits = slab.rank == shape->rank && H5Sget_select_bounds(mapping->source, low, high) >= 0;
+    for (int axis = 0; fits && axis < shape->rank; axis++)
+        fits = bounded(high[axis]) < shape->extent[axis];
+    return fits;
+}
+
+/* With `only` not negative, takes that one of the blocks along an endless axis 0. */
+static bool read_pattern(hid_t space, const shape_t *shape, int64_t only, pattern_t *pattern)
+{
+    *pattern = (pattern_t){.rank = shape->rank, .stride = 1, .blocks = 1};
+    memcpy(pattern->count, shape->extent, sizeof pattern->count);
+    if (H5Sget_select_type(space) == H5S_SEL_ALL)
+        return true;
+    slab_t slab;
+    if (!read_slab(space, &slab) || slab.rank != shape->rank || slab.endless_axis > 0)
+        return false;
+    for (int axis = 0; axis < slab.rank; axis++) {
+        const int64_t stride = bounded(slab.stride[axis]), blocks = bounded(slab.count[axis]);
+        pattern->start[axis] = bounded(slab.start[axis]);
+        pattern->count[axis] = bounded(slab.block[axis]);
+        if (axis == slab.endless_axis && only >= 0) {
+            pattern->start[0] += bounded_product(only, stride);
+        } else if (blocks == 1 || stride == pattern->count[axis]) {
+            pattern->count[axis] = bounded_product(blocks, pattern->count[axis]);
+        } else if (axis == 0 && stride > pattern->count[0]) {
+            pattern->stride = stride;
+            pattern->blocks = blocks;
+        } else {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool mapping_patterns(const mapping_t *mapping, int64_t block, const shape_t *target_shape,
+                      const shape_t *source_shape, pattern_t *target, pattern_t *source)
+{
+    if (!read_pattern(mapping->target, target_shape, mapping_is_numbered(mapping) ? block : -1,
+                      target) ||
+        !read_pattern(mapping->source, source_shape, -1, source))
+        return false;
+    for (int axis = 1; axis < target->rank; axis++)
+        if (target->start[axis] + target->count[axis] > target_shape->extent[axis])
+            return false;
+    return true;
+}
+
+int64_t pattern_rows(const pattern_t *pattern)
+{
+    return bounded_product(pattern->count[0], pattern->blocks);
+}
+
+int64_t pattern_row(const pattern_t *pattern, int64_t row, int64_t *run)
+{
+    const int64_t count = max64(pattern->count[0], 1);
+    *run = count - row % count;
+    return pattern->start[0] + bounded_product(row / count, pattern->stride) + row % count;
+}

@@ -23,3 +23,29 @@ char *mapping_escape(const char *name);
 
 /* The file that holds a block of a mapping of `dataset`, to free; NULL if it is missing. */
 char *mapping_locate(const mapping_t *mapping, const object_t *dataset, int64_t block);
+
+/* How many sources a mapping has in a dataset of this shape; at least 1. */
+int64_t mapping_source_count(const mapping_t *mapping, const shape_t *shape);
+
+/* The elements that one source provides; 0 where that has no end. */
+int64_t mapping_target_elements(const mapping_t *mapping);
+
+/* Whether a source of this shape has all that the mapping takes. True for a mapping without end. */
+bool mapping_fits_source(const mapping_t *mapping, const shape_t *shape);
+
+/* A box, repeated along axis 0. A count without end is PATTERN_ENDLESS. */
+typedef struct {
+    int rank;
+    int64_t start[MAX_RANK], count[MAX_RANK];
+    int64_t stride, blocks;
+} pattern_t;
+
+#define PATTERN_ENDLESS (INT64_MAX / 8)
+
+/* Both selections for one source; false if either is of another form. */
+bool mapping_patterns(const mapping_t *mapping, int64_t block, const shape_t *target_shape,
+                      const shape_t *source_shape, pattern_t *target, pattern_t *source);
+
+int64_t pattern_rows(const pattern_t *pattern);
+/* Where along axis 0 a selected row is; `run` gets how many are adjacent from it on. */
+int64_t pattern_row(const pattern_t *pattern, int64_t row, int64_t *run);

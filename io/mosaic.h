@@ -27,6 +27,8 @@ typedef struct {
 void mosaic_add(mosaic_t *mosaic, const store_t *store, const region_axis_t *axes);
 /* Starts a mosaic that is all of one store. */
 void mosaic_of_store(mosaic_t *mosaic, const store_t *store);
+/* Gives `fill` what the regions leave uncovered. False if they overlap, or are too many to tell. */
+bool mosaic_fill_gaps(mosaic_t *mosaic, const store_t *fill);
 /* Once all regions are added. */
 void mosaic_sort(mosaic_t *mosaic);
 void mosaic_free(mosaic_t *mosaic);
@@ -39,6 +41,7 @@ typedef struct {
     LIST(store_t *) stores;
     file_set_t files;
     bool fill_missing;
+    int nesting; /* of the virtual datasets being opened */
 } holdings_t;
 
 void holdings_free(holdings_t *holdings);

@@ -9,9 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "io/output_file.h"
-
-enum { LONGEST_STEM = 180 }; /* leaves room in a name of 255 bytes */
+#include "io/shards.h"
 
 static status_t check_folder(const char *path, diag_t *diag)
 {
@@ -54,8 +52,8 @@ static output_t *output_new(const char *path, const char *token, bool sync)
     output_t *output = NEW(output_t, 1);
     const char *name = path_name(path);
     output->path = mem_string(path);
-    output->temporary =
-        mem_format("%.*s.%.*s.%s.partial", (int)(name - path), path, LONGEST_STEM, name, token);
+    output->temporary = mem_format("%.*s.%.*s.%s.partial", (int)(name - path), path,
+                                   OUTPUT_LONGEST_STEM, name, token);
     memcpy(output->token, token, OUTPUT_TOKEN_BYTES);
     output->descriptor = -1;
     output->sync = sync;
@@ -192,10 +190,11 @@ static status_t sync_folder(const output_t *output, diag_t *diag)
 static status_t publish(output_t *output, diag_t *diag)
 {
     if ((output->overwrite ? rename(output->temporary, output->path)
-                           : rename_without_replacing(output->temporary, output->path)) != 0)
-        return errno == EEXIST
-                   ? FAIL(diag, "%s has appeared during the run, and was left alone", output->path)
-                   : FAIL_ERRNO(diag, errno, "cannot give %s its name", output->path);
+                           : rename_without_replacing(output->temporary, output->path)) != 0) {
+        if (errno == EEXIST)
+            return FAIL(diag, "%s has appeared during the run, and was left alone", output->path);
+        return FAIL_ERRNO(diag, errno, "cannot give %s its name", output->path);
+    }
     output->committed = true;
     return sync_folder(output, diag);
 }
@@ -203,14 +202,22 @@ static status_t publish(output_t *output, diag_t *diag)
 status_t output_commit(output_t *output, const output_index_t *index, diag_t *diag)
 {
     library_lock();
-    const status_t status = index_write(output, index, diag);
+    status_t status = index_write(output, index, diag);
     library_unlock();
     if (status != STATUS_OK) {
         diag_prefix(diag, "%s: ", output->path);
         return status;
     }
     TRY(output_flush(output, diag));
-    return publish(output, diag);
+    /* The shards' names have to be on the disk before a file that needs them is. */
+    if (index_has_shards(index))
+        TRY(sync_folder(output, diag));
+    char *replaced = output->overwrite ? shards_find_replaced(output) : NULL;
+    status = publish(output, diag);
+    if (status == STATUS_OK && replaced)
+        shards_remove(output, replaced);
+    free(replaced);
+    return status;
 }
 
 void output_close(output_t **output)
@@ -222,8 +229,12 @@ void output_close(output_t **output)
     /* output_flush has reported all that a close could. */
     if (closing->descriptor >= 0)
         (void)close(closing->descriptor);
-    if (closing->owner && !closing->committed)
+    if (closing->owner && !closing->committed) {
         (void)unlink(closing->temporary);
+        char *prefix = shards_prefix(closing);
+        shards_remove(closing, prefix);
+        free(prefix);
+    }
     free(closing->path);
     free(closing->temporary);
     free(closing);

@@ -47,6 +47,13 @@ typedef struct {
     int64_t address, bytes;
 } chunk_record_t;
 
+/* Where one box went among the shards. Plain data, so that it can travel between ranks. */
+typedef struct {
+    int64_t dataset, rank, file; /* name the shard */
+    int64_t stack, row;          /* the place in it */
+    int64_t start[MAX_RANK], count[MAX_RANK];
+} shard_record_t;
+
 typedef struct {
     const char *path;
     dtype_t dtype;
@@ -55,6 +62,10 @@ typedef struct {
     int64_t address;        /* of a contiguous dataset */
     chunk_record_t *chunks; /* every chunk of a chunked one, in any order; may get sorted */
     int64_t chunk_count;
+    /* If there are any, the dataset is a virtual one over shards, and has no address or chunks:
+     * the records of all ranks, in any order; may get sorted. */
+    shard_record_t *shards;
+    int64_t shard_count;
     const output_attribute_t *attributes;
     int64_t attribute_count;
     const source_t *like; /* whose attributes it takes, under its own; or NULL */
@@ -107,8 +118,10 @@ const char *output_temporary_path(const output_t *output);
 status_t output_flush(output_t *output, diag_t *diag);
 
 /* Rank 0, after every rank has flushed: writes the metadata, syncs, and renames. Without
- * `overwrite` a file that has appeared meanwhile is left alone, and that is a failure. */
+ * `overwrite` a file that has appeared meanwhile is left alone, and that is a failure. The shards
+ * of a file that it replaces are removed last. */
 status_t output_commit(output_t *output, const output_index_t *index, diag_t *diag);
 
-/* Accepts NULL, and clears the pointer. Rank 0's removes the temporary file unless committed. */
+/* Accepts NULL, and clears the pointer. Rank 0's removes the temporary file and the
+ * shards unless committed. */
 void output_close(output_t **output);

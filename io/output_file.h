@@ -4,7 +4,10 @@
 #include "io/object.h"
 #include "io/output.h"
 
-enum { OUTPUT_TOKEN_BYTES = 13 }; /* hexadecimal digits and their NUL */
+enum {
+    OUTPUT_TOKEN_BYTES = 13,   /* hexadecimal digits and their NUL */
+    OUTPUT_LONGEST_STEM = 180, /* of the names derived from the output's, which have 255 bytes */
+};
 
 struct output {
     char *path, *temporary;
@@ -25,4 +28,5 @@ status_t index_create_dataset(hid_t file, const output_dataset_t *dataset, diag_
 status_t index_create_with(hid_t file, const char *path, dtype_t dtype, hid_t space, hid_t creation,
                            diag_t *diag);
 
+bool index_has_shards(const output_index_t *index);
 status_t index_write(const output_t *output, const output_index_t *index, diag_t *diag);

@@ -5,8 +5,8 @@
 #include "io/attributes.h"
 #include "io/copy.h"
 #include "io/filters.h"
-#include "io/output_file.h"
 #include "io/scales.h"
+#include "io/shards.h"
 #include "io/strided.h"
 #include "io/types.h"
 
@@ -100,19 +100,35 @@ static status_t describe_dataset(hid_t file, const output_dataset_t *dataset, di
                          : STATUS_OK;
 }
 
+bool index_has_shards(const output_index_t *index)
+{
+    for (int64_t i = 0; i < index->dataset_count; i++)
+        if (index->datasets[i].shard_count > 0)
+            return true;
+    return false;
+}
+
+static status_t blame(const output_dataset_t *dataset, status_t status, diag_t *diag)
+{
+    if (status != STATUS_OK)
+        diag_prefix(diag, "%s: ", dataset->path);
+    return status;
+}
+
 static status_t write_objects(const output_t *output, hid_t file, const output_index_t *index,
                               diag_t *diag)
 {
-    for (int64_t step = 0; step < 2 * index->dataset_count; step++) {
-        const output_dataset_t *dataset = &index->datasets[step % index->dataset_count];
-        const status_t status = step < index->dataset_count
-                                    ? index_create_dataset(file, dataset, diag)
-                                    : describe_dataset(file, dataset, diag);
-        if (status != STATUS_OK) {
-            diag_prefix(diag, "%s: ", dataset->path);
-            return status;
-        }
+    const output_dataset_t *datasets = index->datasets;
+    for (int64_t i = 0; i < index->dataset_count; i++)
+        if (datasets[i].shard_count == 0)
+            TRY(blame(&datasets[i], index_create_dataset(file, &datasets[i], diag), diag));
+    for (int64_t i = 0; i < index->dataset_count; i++) {
+        if (datasets[i].shard_count > 0)
+            TRY(blame(&datasets[i], shards_join(output, file, &datasets[i], diag), diag));
+        TRY(blame(&datasets[i], describe_dataset(file, &datasets[i], diag), diag));
     }
+    if (index_has_shards(index))
+        TRY(shards_mark(output, file, diag));
     TRY(attributes_write(file, index->attributes, index->attribute_count, diag));
 
     scales_t scales = {0};

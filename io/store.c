@@ -178,6 +178,7 @@ static status_t describe_layout(store_t *store, hid_t dataset, hid_t type, diag_
     store->stored_bytes = stored > INT64_MAX / 2 ? 0 : (int64_t)stored;
 
     const H5D_layout_t layout = H5Pget_layout(creation);
+    store->is_virtual = layout == H5D_VIRTUAL;
     if (layout == H5D_CHUNKED)
         TRY(describe_chunked(store, creation, diag));
     else if (shape_count(&store->shape) == 0)
@@ -186,9 +187,9 @@ static status_t describe_layout(store_t *store, hid_t dataset, hid_t type, diag_
         TRY(describe_compact(store, dataset, transfer_type, diag));
     else if (layout == H5D_CONTIGUOUS)
         TRY(describe_contiguous(store, dataset, creation, diag));
-    else if (layout != H5D_VIRTUAL)
+    else if (!store->is_virtual)
         return FAIL_H5(diag, "cannot read the layout");
-    choose_window(store, layout == H5D_VIRTUAL ? VIRTUAL_WINDOW_BYTES : TASK_BYTES);
+    choose_window(store, store->is_virtual ? VIRTUAL_WINDOW_BYTES : TASK_BYTES);
     return STATUS_OK;
 }
 

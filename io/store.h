@@ -23,7 +23,7 @@ typedef struct {
     element_t element;
     uint8_t fill[8]; /* normalised */
     shape_t shape;
-    bool chunked;
+    bool is_virtual, chunked;
     shape_t chunk;  /* the whole array where it is not chunked */
     shape_t window; /* the most that one step of reading covers */
     int64_t chunk_bytes, stored_bytes;

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "io/output_file.h"
+#include "io/shards.h"
 
 target_t *target_create(dtype_t dtype, const shape_t *shape)
 {
@@ -67,6 +67,8 @@ status_t target_close(target_t **target, diag_t *diag)
     status_t status = STATUS_OK;
     if (closing->owns_descriptor && close(closing->descriptor) != 0)
         status = FAIL_ERRNO(diag, errno, "cannot write %s", closing->name);
+    if (closing->shards)
+        shards_destroy(closing->shards);
     pthread_mutex_destroy(&closing->lock);
     free(closing->chunks.items);
     free(closing->name);

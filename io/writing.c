@@ -6,8 +6,8 @@
 
 #include "io/codec.h"
 #include "io/file.h"
+#include "io/shards.h"
 #include "io/strided.h"
-#include "io/target.h"
 
 /* Compressing is slow enough to be worth sharing out in smaller parts than copying is. */
 enum { COMPRESSING_TASK_BYTES = 1 << 20, COPYING_TASK_BYTES = 4 << 20, MOST_TASK_CHUNKS = 1024 };
@@ -98,7 +98,15 @@ static void plan(writing_t *writing, target_t *target, const box_t *box, const u
 {
     writing->parts.count = writing->tasks.count = writing->offsets.count = 0;
     atomic_store(&writing->stored_bytes, 0);
-    add_part(writing, target, box, buffer);
+    if (!target->shards)
+        add_part(writing, target, box, buffer);
+    box_t stripe;
+    for (int64_t done = 0; target->shards && done < box->count[0]; done += stripe.count[0]) {
+        target_t *shard = shards_place(target->shards, box, done, &stripe);
+        const int64_t offset =
+            writing->encoded ? 0 : done * box->stride[0] * dtype_size(target->dtype);
+        add_part(writing, shard, &stripe, buffer + offset);
+    }
     deal_tasks(writing);
 }
 

@@ -20,6 +20,19 @@ int64_t target_fixed_bytes(dtype_t dtype, const shape_t *shape, const storage_t 
 target_t *target_in_output(output_t *output, dtype_t dtype, const shape_t *shape,
                            const storage_t *storage, int64_t address, space_t space);
 
+/* This rank's share of a dataset that is neither a scalar nor empty, in up to `files` shards of its
+ * own. `dataset` is any number that tells it from the output's other datasets. Writes to one file
+ * wait for each other, so one file per writer thread suits large data; unused ones are removed. */
+status_t target_in_shards(output_t *output, int64_t dataset, int64_t rank, int64_t files,
+                          dtype_t dtype, const shape_t *shape, const storage_t *storage,
+                          target_t **target, diag_t *diag);
+
+/* Every rank, after its last write to such a target: completes and flushes its shards. The records
+ * are for rank 0's output_dataset_t, and last until the target is closed. Closing a target that is
+ * not finished removes its shards. */
+status_t target_finish_shards(target_t *target, const shard_record_t **records, int64_t *count,
+                              diag_t *diag);
+
 /* A dense array in memory that outlives the target. */
 target_t *target_in_memory(void *data, dtype_t dtype, const shape_t *shape);
 

@@ -1,0 +1,32 @@
+/* Shards: files beside the output that hold its data. One belongs to one dataset and one rank, and
+ * is an ordinary HDF5 file in which the boxes that it got are stacked along axis 0. */
+#pragma once
+
+#include "io/output_file.h"
+#include "io/target.h"
+
+/* Gives the next rows of `box`, from `done` on, a place in a shard. Sets `part` to them in the
+ * coordinates of the target that it returns. */
+target_t *shards_place(shards_t *shards, const box_t *box, int64_t done, box_t *part);
+
+/* Removes the files unless they were finished. */
+void shards_destroy(shards_t *shards);
+
+/* What the name of each shard of this run starts with, and one whole name; released with free. */
+char *shards_prefix(const output_t *output);
+char *shards_name(const output_t *output, int64_t dataset, int64_t rank, int64_t file);
+
+/* The path of a stack in its shard. */
+label_t label_stack(int64_t stack);
+
+/* Creates the virtual dataset over a dataset's shards. */
+status_t shards_join(const output_t *output, hid_t file, const output_dataset_t *dataset,
+                     diag_t *diag);
+
+/* Notes in the root group which shards are the file's own. */
+status_t shards_mark(const output_t *output, hid_t file, diag_t *diag);
+
+/* The shards_prefix of the file that the output is about to replace, or NULL. Takes the lock. */
+char *shards_find_replaced(const output_t *output);
+
+void shards_remove(const output_t *output, const char *prefix);
