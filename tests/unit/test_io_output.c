@@ -1,0 +1,295 @@
+/* Writing: every storage, shards, and the promise that an output is whole or absent. */
+#include "tests/unit/test_io_support.h"
+
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+static status_t reserve(void *end, int64_t bytes, int64_t *address, diag_t *unused)
+{
+    (void)unused;
+    *address = *(int64_t *)end;
+    *(int64_t *)end += bytes;
+    return STATUS_OK;
+}
+
+static status_t run_writing(writing_t *writing)
+{
+    codec_scratch_t *scratch = codec_scratch_create();
+    status_t status = STATUS_OK;
+    for (int64_t task = writing_task_count(writing) - 1; task >= 0 && status == STATUS_OK; task--)
+        status = writing_run_task(writing, task, scratch, &diag);
+    codec_scratch_destroy(&scratch);
+    return status;
+}
+
+/* Of the array's tiles in row-major order, writes those of one rank of several. */
+static void write_tiles(target_t *target, shape_t shape, shape_t tile, int rank, int ranks)
+{
+    int64_t tiles = 1;
+    for (int axis = 0; axis < shape.rank; axis++)
+        tiles *= ceil_div(shape.extent[axis], tile.extent[axis]);
+    uint16_t *values = values_from(0, shape_count(&shape));
+    writing_t *writing = writing_create();
+    for (int64_t index = tiles * rank / ranks; index < tiles * (rank + 1) / ranks; index++) {
+        box_t box = whole_box(&shape);
+        const uint16_t *first = values;
+        int64_t rest = index;
+        for (int axis = shape.rank - 1; axis >= 0; axis--) {
+            const int64_t along = ceil_div(shape.extent[axis], tile.extent[axis]);
+            box.start[axis] = rest % along * tile.extent[axis];
+            box.count[axis] = min64(tile.extent[axis], shape.extent[axis] - box.start[axis]);
+            first += box.start[axis] * box.stride[axis];
+            rest /= along;
+        }
+        writing_plan(writing, target, &box, first);
+        OK(run_writing(writing));
+    }
+    writing_destroy(&writing);
+    free(values);
+}
+
+static void check_with_hdf5(const char *name, shape_t shape)
+{
+    const int64_t count = shape_count(&shape);
+    uint16_t *got = NEW(uint16_t, count), *expected = values_from(0, count);
+    const hid_t file = checked(H5Fopen(name, H5F_ACC_RDONLY, H5P_DEFAULT));
+    const hid_t dataset = checked(H5Dopen2(file, "/a/x", H5P_DEFAULT)),
+                space = H5Dget_space(dataset);
+    assert_int_equal(H5Sget_simple_extent_npoints(space), count);
+    checked(H5Dread(dataset, H5T_NATIVE_UINT16, H5S_ALL, H5S_ALL, H5P_DEFAULT, got));
+    checked(H5Sclose(space) | H5Dclose(dataset) | H5Fclose(file));
+    assert_memory_equal(got, expected, 2 * (size_t)count);
+    free(got);
+    free(expected);
+}
+
+enum { RANKS = 2 };
+
+/* An output with the dataset /a/x, written by two ranks and not yet committed. */
+typedef struct {
+    output_t *outputs[RANKS];
+    output_dataset_t dataset;
+    LIST(chunk_record_t) chunks;
+    LIST(shard_record_t) shards;
+    int64_t end;
+} run_t;
+
+static void start_run(run_t *run, const char *name, bool overwrite, shape_t shape,
+                      storage_t storage)
+{
+    output_ticket_t ticket;
+    OK(storage_resolve(&storage, DTYPE_UINT16, &shape, &diag));
+    *run = (run_t){.dataset = {"/a/x", DTYPE_UINT16, shape, storage, .address = OUTPUT_DATA_START},
+                   .end = OUTPUT_DATA_START + target_fixed_bytes(DTYPE_UINT16, &shape, &storage)};
+    OK(output_create(name, overwrite, false, &run->outputs[0], &ticket, &diag));
+    OK(output_join(&ticket, false, &run->outputs[1], &diag));
+}
+
+static target_t *open_target(run_t *run, int rank, int shard_files)
+{
+    const output_dataset_t *dataset = &run->dataset;
+    if (shard_files == 0)
+        return target_in_output(run->outputs[rank], DTYPE_UINT16, &dataset->shape,
+                                &dataset->storage, dataset->address, (space_t){reserve, &run->end});
+    target_t *target = NULL;
+    run->end = OUTPUT_DATA_START;
+    OK(target_in_shards(run->outputs[rank], 0, rank, shard_files, DTYPE_UINT16, &dataset->shape,
+                        &dataset->storage, &target, &diag));
+    return target;
+}
+
+static void gather(run_t *run, target_t *target, int shard_files)
+{
+    int64_t count = 0;
+    const chunk_record_t *chunks = target_chunks(target, &count);
+    for (int64_t i = 0; i < count; i++)
+        PUSH(run->chunks, chunks[i]);
+    const shard_record_t *shards = NULL;
+    if (shard_files > 0)
+        OK(target_finish_shards(target, &shards, &count, &diag));
+    for (int64_t i = 0; shards && i < count; i++)
+        PUSH(run->shards, shards[i]);
+    OK(target_close(&target, &diag));
+}
+
+static void write_run(run_t *run, shape_t tile, int shard_files)
+{
+    for (int rank = 0; rank < RANKS; rank++) {
+        target_t *target = open_target(run, rank, shard_files);
+        write_tiles(target, run->dataset.shape, tile, rank, RANKS);
+        gather(run, target, shard_files);
+        OK(output_flush(run->outputs[rank], &diag));
+    }
+}
+
+static status_t finish_run(run_t *run)
+{
+    run->dataset.chunks = run->chunks.items;
+    run->dataset.chunk_count = run->chunks.count;
+    run->dataset.shards = run->shards.items;
+    run->dataset.shard_count = run->shards.count;
+    const output_index_t index = {&run->dataset, 1, .data_end = run->end};
+    const status_t status = output_commit(run->outputs[0], &index, &diag);
+    output_close(&run->outputs[1]);
+    output_close(&run->outputs[0]);
+    free(run->chunks.items);
+    free(run->shards.items);
+    return status;
+}
+
+static void round_trip(shape_t shape, storage_t storage, shape_t tile, int shard_files)
+{
+    run_t run;
+    start_run(&run, "50%.h5", true, shape, storage);
+    write_run(&run, tile, shard_files);
+    OK(finish_run(&run));
+    check_with_hdf5("50%.h5", shape);
+    if (shape.rank > 0 && shape_count(&shape) > 0)
+        check_input("50%.h5", "/a/x", shape, 1);
+}
+
+static void every_storage_round_trips(void **state)
+{
+    (void)state;
+    const shape_t shape = SHAPE(37, 21, 13), chunks[] = {SHAPE(1, 21, 13), SHAPE(2, 4, 5)};
+    const shape_t tiles[] = {SHAPE(4, 21, 13), SHAPE(6, 8, 10)};
+    for (int shard_files = 3; shard_files >= 0; shard_files -= 3)
+        for (int i = 0; i < 2; i++) {
+            round_trip(shape, (storage_t){COMPRESSION_NONE}, tiles[i], shard_files);
+            for (int compression = 0; compression <= COMPRESSION_ZSTD; compression++)
+                round_trip(shape, (storage_t){(compression_t)compression, 3 * i, chunks[i]},
+                           tiles[i], shard_files);
+        }
+    round_trip((shape_t){0}, (storage_t){.compression = COMPRESSION_DEFLATE}, (shape_t){0}, 0);
+    round_trip(SHAPE(0, 3), (storage_t){.compression = COMPRESSION_ZSTD}, SHAPE(1, 3), 0);
+    assert_int_equal(count_files(), 1);
+}
+
+static void large_boxes_are_striped_and_shards_can_move(void **state)
+{
+    (void)state;
+    const shape_t shape = SHAPE(7, 1100, 1000);
+    assert_int_equal(mkdir("here", 0700) | chdir("here"), 0);
+    round_trip(shape, (storage_t){COMPRESSION_NONE}, shape, 0);
+    round_trip(shape, (storage_t){COMPRESSION_NONE}, shape, 3);
+    assert_int_equal(count_files(), 1 + 3);
+    assert_int_equal(rename("50%.h5", "kept.h5"), 0);
+    round_trip(SHAPE(4), (storage_t){COMPRESSION_NONE}, SHAPE(2), 1);
+    assert_int_equal(chdir("..") | rename("here", "there"), 0);
+    check_with_hdf5("there/kept.h5", shape);
+}
+
+static void encoded_chunks_are_stored_as_given(void **state)
+{
+    (void)state;
+    const shape_t shape = SHAPE(5, 1003);
+    uint16_t *values = values_from(0, shape_count(&shape));
+    uint8_t *encoded = NEW(uint8_t, 4 * shape_count(&shape));
+    int64_t sizes[5], total = 0;
+    for (int i = 0; i < 5; i++)
+        total += sizes[i] = encode_plainly(values + i * 1003, 1003, 4096, encoded + total);
+    for (int shard_files = 0; shard_files <= 2; shard_files += 2) {
+        run_t run;
+        start_run(&run, "a.h5", true, shape,
+                  (storage_t){COMPRESSION_BITSHUFFLE_LZ4, 0, SHAPE(1, 1003)});
+        target_t *target = open_target(&run, 1, shard_files);
+        writing_t *writing = writing_create();
+        const box_t box = whole_box(&shape);
+        writing_plan_encoded(writing, target, &box, encoded, sizes);
+        OK(run_writing(writing));
+        assert_int_equal(writing_stored_bytes(writing), total);
+        writing_destroy(&writing);
+        gather(&run, target, shard_files);
+        OK(finish_run(&run));
+        check_with_hdf5("a.h5", shape);
+    }
+    free(encoded);
+    free(values);
+}
+
+static void intermediate_results(void **state)
+{
+    (void)state;
+    const shape_t shape = SHAPE(9, 40, 31);
+    uint16_t *memory = NEW(uint16_t, shape_count(&shape));
+    uint16_t *expected = values_from(0, shape_count(&shape));
+    target_t *targets[2] = {target_in_memory(memory, DTYPE_UINT16, &shape)};
+    source_t *sources[2] = {source_from_memory(memory, DTYPE_UINT16, &shape)};
+    OK(target_in_file("scratch", DTYPE_UINT16, &shape, &targets[1], &diag));
+    OK(source_from_file("scratch", DTYPE_UINT16, &shape, &sources[1], &diag));
+    assert_int_equal(unlink("scratch"), 0);
+    for (int i = 0; i < 2; i++) {
+        write_tiles(targets[i], shape, SHAPE(4, 7, 20), 0, 1);
+        OK(target_close(&targets[i], &diag));
+        check_selections(sources[i], expected, 30);
+        source_close(&sources[i]);
+    }
+    free(memory);
+    free(expected);
+}
+
+static void failures_leave_the_old_output(void **state)
+{
+    (void)state;
+    const shape_t shape = SHAPE(8, 8);
+    const storage_t storage = {COMPRESSION_DEFLATE, 1, SHAPE(1, 8)};
+    run_t late, run;
+    start_run(&late, "50%.h5", false, SHAPE(4), (storage_t){COMPRESSION_NONE});
+    write_run(&late, SHAPE(2), 2);
+    round_trip(shape, storage, SHAPE(2, 8), 1);
+    assert_status(finish_run(&late), STATUS_FAILED, "has appeared during the run");
+
+    start_run(&run, "50%.h5", true, shape, storage);
+    write_run(&run, SHAPE(2, 8), 0);
+    run.chunks.items[3] = run.chunks.items[2];
+    assert_status(finish_run(&run), STATUS_FAILED, "not written exactly once");
+
+    start_run(&run, "50%.h5", true, shape, storage);
+    write_run(&run, SHAPE(2, 8), 0);
+    struct rlimit limit;
+    assert_true(signal(SIGXFSZ, SIG_IGN) != SIG_ERR && getrlimit(RLIMIT_FSIZE, &limit) == 0);
+    assert_int_equal(setrlimit(RLIMIT_FSIZE, &(struct rlimit){(rlim_t)run.end, limit.rlim_max}), 0);
+    const status_t status = finish_run(&run);
+    assert_int_equal(setrlimit(RLIMIT_FSIZE, &limit), 0);
+    assert_status(status, STATUS_FAILED, "File too large");
+
+    check_with_hdf5("50%.h5", shape);
+    assert_int_equal(count_files(), 1 + RANKS);
+}
+
+static void refusals(void **state)
+{
+    (void)state;
+    output_t *first = NULL, *second = NULL;
+    output_ticket_t ticket;
+    OK(output_create("a.h5", false, true, &first, &ticket, &diag));
+    assert_int_equal(rename(output_temporary_path(first), "a.h5"), 0);
+    assert_status(output_join(&ticket, true, &second, &diag), STATUS_FAILED, "not shared");
+    output_close(&first);
+    assert_status(output_check("a.h5", false, &diag), STATUS_USAGE, "--overwrite");
+    assert_status(output_check(".", true, &diag), STATUS_USAGE, "a folder");
+    assert_status(output_check("no/a.h5", true, &diag), STATUS_USAGE, "no folder no");
+
+    storage_t storage = {.chunks = SHAPE(2)};
+    assert_status(storage_resolve(&storage, DTYPE_INT8, &SHAPE(4, 4), &diag), STATUS_USAGE, "axes");
+    storage.chunks = SHAPE(1 << 30);
+    assert_status(storage_resolve(&storage, DTYPE_INT32, &SHAPE(1 << 30), &diag), STATUS_USAGE,
+                  "4 GiB");
+    storage = (storage_t){.compression = COMPRESSION_ZSTD};
+    OK(storage_resolve(&storage, DTYPE_UINT16, &SHAPE(99, 2162, 2068), &diag));
+    assert_true(shape_equal(&storage.chunks, &SHAPE(1, 2162, 2068)));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        IN_FOLDER(every_storage_round_trips),
+        IN_FOLDER(large_boxes_are_striped_and_shards_can_move),
+        IN_FOLDER(encoded_chunks_are_stored_as_given),
+        IN_FOLDER(intermediate_results),
+        IN_FOLDER(failures_leave_the_old_output),
+        IN_FOLDER(refusals),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
