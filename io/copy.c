@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "io/attributes.h"
+#include "io/store.h"
 
 typedef struct {
     file_identity_t file;
@@ -348,6 +349,8 @@ static void copier_free(copier_t *copier)
 status_t copy_all(hid_t file, const char *output_path, const output_copy_t *copies, int64_t count,
                   scales_t *scales, diag_t *diag)
 {
+    /* H5Ocopy encodes anew the chunks that an open dataset has cached, and overruns its buffer. */
+    store_close_recent();
     copier_t copier = {.file = file, .output_path = output_path};
     status_t status = STATUS_OK;
     for (int64_t i = 0; i < count; i++)

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "io/filters.h"
 
@@ -50,6 +51,11 @@ void library_record(diag_t *diag, const char *format, ...)
     va_end(args);
     label_t cause = {"HDF5 gives no reason"};
     (void)H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keep_innermost, &cause);
+    if (strstr(cause.chars, "bad version") || strstr(cause.chars, "version number"))
+        (void)snprintf(
+            cause.chars + strlen(cause.chars), sizeof cause.chars - strlen(cause.chars),
+            " (the file may need a newer HDF5 than %d.%d.%d, which h5mill was built with)",
+            H5_VERS_MAJOR, H5_VERS_MINOR, H5_VERS_RELEASE);
     diag_record(diag, STATUS_FAILED, "%s: %s", what,
                 trouble.status != STATUS_OK ? trouble.message : cause.chars);
     trouble.status = STATUS_OK;

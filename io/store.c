@@ -47,7 +47,8 @@ void store_close(store_t **store)
 {
     if (!*store)
         return;
-    store_forget(*store);
+    if ((*store)->kind == STORE_LIBRARY)
+        store_close_recent();
     file_close(&(*store)->file);
     free((*store)->path);
     free((*store)->owned_memory);

@@ -60,5 +60,5 @@ void store_blame(const store_t *store, int64_t chunk, diag_t *diag);
 status_t store_read_box(const store_t *store, const int64_t *start, const shape_t *count,
                         void *buffer, diag_t *diag);
 
-/* Closes what store_read_box keeps open for it. */
-void store_forget(const store_t *store);
+/* Closes the datasets that store_read_box keeps open. */
+void store_close_recent(void);

@@ -12,13 +12,12 @@ static struct {
     object_t dataset;
 } recent[OPEN_DATASETS];
 
-void store_forget(const store_t *store)
+void store_close_recent(void)
 {
-    for (int i = 0; store->kind == STORE_LIBRARY && i < OPEN_DATASETS; i++)
-        if (recent[i].store == store) {
-            object_close(&recent[i].dataset);
-            recent[i].store = NULL;
-        }
+    for (int i = 0; i < OPEN_DATASETS; i++) {
+        object_close(&recent[i].dataset);
+        recent[i].store = NULL;
+    }
 }
 
 static status_t borrow_dataset(const store_t *store, hid_t *dataset, diag_t *diag)

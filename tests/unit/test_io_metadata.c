@@ -3,7 +3,7 @@
 
 #include <sys/stat.h>
 
-/* Commits empty or unwritten datasets: only the metadata matters here. */
+/* Writes no data: only the metadata matters here. */
 static void commit(const char *name, output_index_t index)
 {
     output_t *output = NULL;
@@ -165,6 +165,22 @@ static void a_copied_entry_keeps_its_links(void **state)
     checked(H5Fclose(file));
 }
 
+static void a_dataset_being_read_can_be_copied(void **state)
+{
+    (void)state;
+    const shape_t shape = SHAPE(9, 3000);
+    const hid_t creation = chunked(SHAPE(2, 3000));
+    checked(H5Pset_scaleoffset(creation, H5Z_SO_INT, 0) | H5Pset_deflate(creation, 1));
+    make_file("a.h5", shape, creation, 0);
+    source_t *source = open_source("a.h5", "x");
+    static uint16_t values[9 * 3000];
+    OK(read_whole(source, values));
+    commit("b.h5",
+           (output_index_t){.copies = &(output_copy_t){{"a.h5", "x"}, "/x"}, .copy_count = 1});
+    source_close(&source);
+    check_input("b.h5", "x", shape, 0);
+}
+
 static void copies_are_checked_first(void **state)
 {
     (void)state;
@@ -190,6 +206,7 @@ int main(void)
         IN_FOLDER(scales_join_unless_their_units_differ),
         IN_FOLDER(copies_keep_scales_or_drop_them),
         IN_FOLDER(a_copied_entry_keeps_its_links),
+        IN_FOLDER(a_dataset_being_read_can_be_copied),
         IN_FOLDER(copies_are_checked_first),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
