@@ -207,9 +207,8 @@ static status_t settle_link(copier_t *copier, const object_t *group, const pendi
 {
     SCOPED_OBJECT object_t target = {0};
     diag_t failure = {0};
-    search_t search = {0};
     const char *path = link->path;
-    if (object_open_from(group, pending->name, &search, &target, &failure) == STATUS_OK) {
+    if (object_open_from(group, pending->name, NULL, &target, &failure) == STATUS_OK) {
         origin_t origin;
         TRY(origin_of(&target, &origin, diag));
         path = find_copy(copier, origin);
@@ -223,9 +222,8 @@ static status_t settle_link(copier_t *copier, const object_t *group, const pendi
                "cannot link %s", pending->to);
         return STATUS_OK;
     }
-    char *name = copy_file_name(copier->output_path, file_path(target.file));
-    if (!name)
-        return FAIL(diag, "cannot find %s", file_path(target.file));
+    char *name = NULL;
+    TRY(copy_file_name(copier->output_path, file_path(target.file), &name, diag));
     const status_t status = link_to_file(copier, name, target.path, pending->to, diag);
     free(name);
     return status;

@@ -8,8 +8,8 @@ status_t copy_all(hid_t file, const char *output_path, const output_copy_t *copi
                   scales_t *scales, diag_t *diag);
 
 /* How the output has to name the file at `path`: relative to its own folder, so that both can move
- * together. NULL if either cannot be found; else released with free. */
-char *copy_file_name(const char *output_path, const char *path);
+ * together; released with free. Fails if that file is the one that the output would replace. */
+status_t copy_file_name(const char *output_path, const char *path, char **name, diag_t *diag);
 
 /* Creates in `file` a virtual dataset like `from` whose sources are still found. */
 status_t copy_virtual(const object_t *from, hid_t file, const char *to, const char *output_path,

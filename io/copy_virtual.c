@@ -14,7 +14,7 @@ static char *real_folder(const char *path)
     return slashed;
 }
 
-char *copy_file_name(const char *output_path, const char *path)
+static char *relative_name(const char *output_path, const char *path)
 {
     char *from = real_folder(output_path), *to = real_folder(path);
     text_t name = {0};
@@ -33,15 +33,25 @@ char *copy_file_name(const char *output_path, const char *path)
     return name.chars;
 }
 
-/* A source that is missing already keeps its name. */
-static char *relocated_pattern(const mapping_t *mapping, const object_t *from,
-                               const char *output_path)
+status_t copy_file_name(const char *output_path, const char *path, char **name, diag_t *diag)
 {
-    char *located = mapping_locate(mapping, from, 0);
-    char *name = located ? copy_file_name(output_path, located) : NULL;
+    file_identity_t output, other;
+    if (file_identify(output_path, &output) && file_identify(path, &other) &&
+        file_identity_equal(output, other))
+        return FAIL(diag, "a copy refers to data in %s, which the output would replace", path);
+    *name = relative_name(output_path, path);
+    return *name ? STATUS_OK : FAIL(diag, "cannot find the folder of %s", path);
+}
+
+/* A source that is missing already keeps its name. */
+static status_t relocate(mapping_t *mapping, const object_t *from, const char *output_path,
+                         diag_t *diag)
+{
+    char *located = mapping_locate(mapping, from, 0), *name = NULL;
+    const status_t status = located ? copy_file_name(output_path, located, &name, diag) : STATUS_OK;
     free(located);
     if (!name)
-        return mem_string(mapping->file);
+        return status;
     const bool own = strcmp(mapping->file, ".") == 0;
     if (!own)
         name[path_name(name) - name] = '\0';
@@ -49,7 +59,9 @@ static char *relocated_pattern(const mapping_t *mapping, const object_t *from,
     char *pattern = mem_format("%s%s", escaped, own ? "" : path_name(mapping->file));
     free(escaped);
     free(name);
-    return pattern;
+    free(mapping->file);
+    mapping->file = pattern;
+    return STATUS_OK;
 }
 
 static status_t copy_mapping(const object_t *from, hid_t original, size_t index, hid_t creation,
@@ -62,11 +74,9 @@ static status_t copy_mapping(const object_t *from, hid_t original, size_t index,
     const hsize_t extent = (hsize_t)mapping_target_elements(&mapping);
     SCOPED const hid_t source =
         whole ? H5Screate_simple(1, &extent, NULL) : H5Scopy(mapping.source);
-    char *pattern = relocated_pattern(&mapping, from, output_path);
-    const herr_t result =
-        H5Pset_virtual(creation, mapping.target, pattern, mapping.dataset, source);
-    free(pattern);
-    TRY_H5(result, "cannot copy a mapping of %s", from->path);
+    TRY(relocate(&mapping, from, output_path, diag));
+    TRY_H5(H5Pset_virtual(creation, mapping.target, mapping.file, mapping.dataset, source),
+           "cannot copy a mapping of %s", from->path);
     return STATUS_OK;
 }
 

@@ -18,7 +18,7 @@ void mosaic_add(mosaic_t *mosaic, const store_t *store, const region_axis_t *axe
 void mosaic_of_store(mosaic_t *mosaic, const store_t *store)
 {
     *mosaic = (mosaic_t){.dtype = store->element.dtype, .shape = store->shape};
-    region_axis_t axes[MAX_RANK];
+    region_axis_t axes[MAX_RANK] = {0};
     for (int axis = 0; axis < store->shape.rank; axis++)
         axes[axis] = (region_axis_t){.count = store->shape.extent[axis], .store_axis = axis};
     mosaic_add(mosaic, store, axes);

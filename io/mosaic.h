@@ -27,7 +27,8 @@ typedef struct {
 void mosaic_add(mosaic_t *mosaic, const store_t *store, const region_axis_t *axes);
 /* Starts a mosaic that is all of one store. */
 void mosaic_of_store(mosaic_t *mosaic, const store_t *store);
-/* Gives `fill` what the regions leave uncovered. False if they overlap, or are too many to tell. */
+/* Gives `fill` what the regions leave uncovered. False if they overlap or are too many to tell, and
+ * for a scalar. */
 bool mosaic_fill_gaps(mosaic_t *mosaic, const store_t *fill);
 /* Once all regions are added. */
 void mosaic_sort(mosaic_t *mosaic);

@@ -77,7 +77,7 @@ static void add_gaps(mosaic_t *mosaic, const grid_t *grid, const store_t *fill)
             continue;
         const shape_t at = shape_tile_origin(&grid->cells, &ones, cell);
         int64_t width = 1;
-        for (; (cell + 1) % line != 0 && !grid->covered[cell + 1]; cell++)
+        for (; at.extent[rank - 1] + width < line && !grid->covered[cell + 1]; cell++)
             width++;
         region_axis_t axes[MAX_RANK];
         for (int axis = 0; axis < rank; axis++) {
@@ -92,9 +92,9 @@ static void add_gaps(mosaic_t *mosaic, const grid_t *grid, const store_t *fill)
 bool mosaic_fill_gaps(mosaic_t *mosaic, const store_t *fill)
 {
     grid_t grid = {.cells.rank = mosaic->shape.rank};
-    for (int axis = 0; axis < mosaic->shape.rank; axis++)
+    for (int axis = 0; axis < grid.cells.rank; axis++)
         find_edges(mosaic, axis, &grid);
-    bool disjoint = shape_count(&grid.cells) <= MOST_CELLS;
+    bool disjoint = grid.cells.rank > 0 && shape_count(&grid.cells) <= MOST_CELLS;
     if (disjoint)
         grid.covered = NEW(uint8_t, shape_count(&grid.cells));
     for (int64_t i = 0; i < mosaic->regions.count && disjoint; i++)

@@ -243,10 +243,9 @@ static status_t walk(const object_t *from, const char *path, int links, search_t
     char *names = object_path_normalise(path), *rest = NULL;
     for (const char *name = strtok_r(names, "/", &rest); name && status == STATUS_OK;
          name = strtok_r(NULL, "/", &rest)) {
-        object_t member = {0};
-        status = open_member(object, name, links, search, &member, diag);
-        object_close(object);
-        *object = member;
+        SCOPED_OBJECT object_t group = *object;
+        *object = (object_t){0};
+        status = open_member(&group, name, links, search, object, diag);
     }
     free(names);
     return status;

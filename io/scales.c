@@ -170,10 +170,17 @@ static status_t write_dimension_list(hid_t file, scaled_t *scaled, diag_t *diag)
         }
         any |= scaled->scale[axis] != NULL;
     }
-    if (!any)
+    if (!any && (!scaled->like || scaled->is_scale))
         return STATUS_OK;
     shape_t shape;
     TRY(dataset_shape(file, scaled->path, &shape, diag));
+    for (int axis = 0; axis < shape.rank && !any; axis++) {
+        char *name = inherited_name(scaled->like, &shape, axis);
+        any = name != NULL;
+        free(name);
+    }
+    if (!any)
+        return STATUS_OK;
     hobj_ref_t references[MAX_RANK];
     hvl_t axes[MAX_RANK];
     for (int axis = 0; axis < shape.rank; axis++) {

@@ -27,7 +27,7 @@ typedef struct {
 struct shards {
     const target_t *whole;
     int64_t dataset, rank;
-    bool sync, finished;
+    bool finished;
     pthread_mutex_t lock; /* over the stacks, the records and `turn` */
     shard_t *files;
     int64_t file_count, turn;
@@ -59,8 +59,9 @@ status_t target_in_shards(output_t *output, int64_t dataset, int64_t rank, int64
         return FAIL(diag, "internal error: shards of a scalar or an empty array, or in no file");
     *target = target_create(dtype, shape);
     (*target)->storage = *storage;
+    (*target)->sync = output->sync;
     shards_t *shards = NEW(shards_t, 1);
-    *shards = (shards_t){.whole = *target, .dataset = dataset, .rank = rank, .sync = output->sync};
+    *shards = (shards_t){.whole = *target, .dataset = dataset, .rank = rank};
     shards->files = NEW(shard_t, files);
     if (pthread_mutex_init(&shards->lock, NULL) != 0)
         diag_fatal("cannot create a lock");
@@ -110,6 +111,7 @@ static shard_stack_t *stack_for(const target_t *whole, shard_t *shard, const box
         stack.target->descriptor = shard->descriptor;
         stack.target->name = mem_string(shard->path);
         stack.target->is_output = true;
+        stack.target->sync = whole->sync;
         stack.target->address = atomic_load(&shard->end);
         stack.target->space = (space_t){reserve, shard};
         PUSH(shard->stacks, stack);
@@ -200,7 +202,7 @@ status_t target_finish_shards(target_t *target, const shard_record_t **records, 
 {
     shards_t *shards = target->shards;
     for (int64_t i = 0; i < shards->file_count; i++)
-        TRY(finish_shard(&shards->files[i], shards->sync, diag));
+        TRY(finish_shard(&shards->files[i], target->sync, diag));
     shards->finished = true;
     *records = shards->records.items;
     *count = shards->records.count;

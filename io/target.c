@@ -26,6 +26,7 @@ target_t *target_in_output(output_t *output, dtype_t dtype, const shape_t *shape
     target->descriptor = output->descriptor;
     target->name = mem_string(output->path);
     target->is_output = true;
+    target->sync = output->sync;
     target->address = address;
     target->space = space;
     return target;

@@ -16,6 +16,7 @@ struct target {
     int descriptor;
     char *name; /* of the file, for messages */
     bool is_output, owns_descriptor;
+    bool sync; /* the file will be synced */
     int64_t address;
     space_t space;
     pthread_mutex_t lock; /* over `chunks` */

@@ -1,5 +1,6 @@
 #include "io/writing.h"
 
+#include <fcntl.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,6 +12,8 @@
 
 /* Compressing is slow enough to be worth sharing out in smaller parts than copying is. */
 enum { COMPRESSING_TASK_BYTES = 1 << 20, COPYING_TASK_BYTES = 4 << 20, MOST_TASK_CHUNKS = 1024 };
+
+enum { EARLY_WRITEBACK_BYTES = 256 << 10 };
 
 /* A box of one target, cut into tiles: its chunks, or windows of a contiguous one. */
 typedef struct {
@@ -206,6 +209,9 @@ static status_t put(writing_t *writing, const target_t *target, const void *data
         diag_prefix(diag, "%s: ", target->name);
         return STATUS_FAILED;
     }
+    /* Only a hint: the disk starts now and not at the final fsync, which reports any error. */
+    if (target->sync && bytes >= EARLY_WRITEBACK_BYTES)
+        (void)sync_file_range(target->descriptor, address, bytes, SYNC_FILE_RANGE_WRITE);
     if (target->is_output)
         atomic_fetch_add(&writing->stored_bytes, bytes);
     return STATUS_OK;

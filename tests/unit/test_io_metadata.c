@@ -197,6 +197,15 @@ static void copies_are_checked_first(void **state)
     assert_status(output_check_copies("./a.h5", copies, 1, NULL, 0, &diag), STATUS_USAGE, "source");
     assert_status(output_check_copies("b.h5", copies + 2, 1, NULL, 0, &diag), STATUS_FAILED,
                   "no 'absent'");
+
+    output_t *output = NULL;
+    output_ticket_t ticket;
+    OK(output_create("frames.h5", true, false, &output, &ticket, &diag));
+    assert_status(
+        output_commit(output, &(output_index_t){.copies = copies, .copy_count = 1}, &diag),
+        STATUS_FAILED, "which the output would replace");
+    output_close(&output);
+    check_input("frames.h5", "x", SHAPE(5), 0);
 }
 
 int main(void)

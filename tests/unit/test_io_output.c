@@ -27,7 +27,8 @@ static status_t run_writing(writing_t *writing)
 static void write_tiles(target_t *target, shape_t shape, shape_t tile, int rank, int ranks)
 {
     int64_t tiles = 1;
-    for (int axis = 0; axis < shape.rank; axis++)
+    assert_int_equal(tile.rank, shape.rank);
+    for (int axis = 0; axis < tile.rank; axis++)
         tiles *= ceil_div(shape.extent[axis], tile.extent[axis]);
     uint16_t *values = values_from(0, shape_count(&shape));
     writing_t *writing = writing_create();
@@ -35,7 +36,7 @@ static void write_tiles(target_t *target, shape_t shape, shape_t tile, int rank,
         box_t box = whole_box(&shape);
         const uint16_t *first = values;
         int64_t rest = index;
-        for (int axis = shape.rank - 1; axis >= 0; axis--) {
+        for (int axis = tile.rank - 1; axis >= 0; axis--) {
             const int64_t along = ceil_div(shape.extent[axis], tile.extent[axis]);
             box.start[axis] = rest % along * tile.extent[axis];
             box.count[axis] = min64(tile.extent[axis], shape.extent[axis] - box.start[axis]);
