@@ -1,0 +1,54 @@
+pkg_check_modules(KERNEL_LIBRARIES REQUIRED IMPORTED_TARGET liblz4 libxxhash)
+
+if(H5MILL_CUDA)
+  include(CheckLanguage)
+  if(NOT CMAKE_CUDA_COMPILER)
+    find_program(H5MILL_NVCC nvcc HINTS ENV CUDA_HOME PATHS /usr/local/cuda PATH_SUFFIXES bin)
+    if(H5MILL_NVCC AND NOT DEFINED ENV{CUDACXX})
+      set(ENV{CUDACXX} ${H5MILL_NVCC})
+    endif()
+  endif()
+  check_language(CUDA)
+endif()
+
+h5mill_library(h5mill_kernels FOLDERS . cpu PUBLIC h5mill_base
+               PRIVATE PkgConfig::KERNEL_LIBRARIES ${CMAKE_DL_LIBS})
+
+# Run-time compilers get these two headers as strings.
+set(embedded "#include \"kernels/source_text.h\"\n")
+foreach(name scalar user_kernel)
+  file(READ ${name}.h bytes HEX)
+  string(REGEX REPLACE "(..)" "0x\\1," bytes "${bytes}")
+  string(APPEND embedded "const char ${name}_text[] = {${bytes}0};\n")
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${name}.h)
+endforeach()
+file(CONFIGURE OUTPUT embedded_text.c CONTENT "${embedded}")
+target_sources(h5mill_kernels PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded_text.c)
+
+# The loops are built twice, and cpu/loops.h picks a set at run time.
+set(loop_options -fno-math-errno -fno-trapping-math -fopenmp-simd)
+set_source_files_properties(cpu/loops_portable.c PROPERTIES COMPILE_OPTIONS "${loop_options}")
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  list(APPEND loop_options -mavx2 -mfma)
+endif()
+set_source_files_properties(cpu/loops_avx2.c PROPERTIES COMPILE_OPTIONS "${loop_options}")
+
+if(H5MILL_CUDA AND CMAKE_CUDA_COMPILER)
+  if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
+    set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90)
+  endif()
+  enable_language(CUDA)
+  find_package(CUDAToolkit 11.8 REQUIRED)
+  file(GLOB cuda_sources CONFIGURE_DEPENDS cuda/*.c cuda/*.cu)
+  target_sources(h5mill_kernels PRIVATE ${cuda_sources})
+  set_target_properties(h5mill_kernels PROPERTIES CUDA_ARCHITECTURES "${CMAKE_CUDA_ARCHITECTURES}"
+                        CUDA_STANDARD 17 CUDA_RUNTIME_LIBRARY None)
+  target_compile_options(h5mill_kernels PRIVATE
+      "$<$<COMPILE_LANGUAGE:CUDA>:-lineinfo;$<$<BOOL:${H5MILL_WERROR}>:-Werror=all-warnings>>")
+  # The static runtime starts without a driver, and NVRTC is loaded only when it is needed.
+  target_link_libraries(h5mill_kernels PRIVATE CUDA::cudart_static stdc++)
+  target_compile_definitions(h5mill_kernels PUBLIC H5MILL_HAS_CUDA
+      PRIVATE H5MILL_CUDA_LIBRARIES="${CUDAToolkit_LIBRARY_DIR}")
+else()
+  message(STATUS "h5mill: building with the CPU back end alone")
+endif()

@@ -52,6 +52,16 @@ void text_add_json(text_t *text, const char *string)
     text_add(text, "\"");
 }
 
+label_t label_format(const char *format, ...)
+{
+    label_t label;
+    va_list args;
+    va_start(args, format);
+    (void)vsnprintf(label.chars, sizeof label.chars, format, args);
+    va_end(args);
+    return label;
+}
+
 label_t label_bytes(int64_t bytes)
 {
     static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
@@ -59,7 +69,5 @@ label_t label_bytes(int64_t bytes)
     int unit = 0;
     for (; amount >= 1024; unit++)
         amount /= 1024;
-    label_t label;
-    (void)snprintf(label.chars, sizeof label.chars, "%.*f %s", unit > 0, amount, units[unit]);
-    return label;
+    return label_format("%.*f %s", unit > 0, amount, units[unit]);
 }

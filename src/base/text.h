@@ -21,5 +21,8 @@ typedef struct {
     char chars[384];
 } label_t;
 
+/* Cut short if it does not fit. */
+label_t label_format(const char *format, ...) PRINTF_LIKE(1, 2);
+
 /* "1.5 GiB" */
 label_t label_bytes(int64_t bytes);

@@ -1,0 +1,413 @@
+/* The box is cut into vectors along one axis. An "item" is one place along the axes that are kept,
+ * and its "turns" are the places along the reduced ones; folds gather over the turns in a vector of
+ * their own and touch memory once. Each instruction runs at the outermost level it can. */
+#include "kernels/cpu/interpreter.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/sync.h"
+
+typedef enum { ONCE, EACH_ITEM, EACH_TURN, LEVELS } level_t;
+
+struct prepared_kernel {
+    const kernel_t *kernel;
+    const loops_t *const *loops;
+    int vector_axis;
+    bool bins_by_item; /* it folds into bins, with the vector along a kept axis */
+    LIST(int) order[LEVELS];
+    int *home; /* the vector that holds each instruction's value */
+    int vectors;
+};
+
+typedef struct {
+    const prepared_kernel_t *prepared;
+    const launch_t *launch;
+    int64_t places[MAX_RANK]; /* along each axis: points, or vectors */
+    int64_t items, turns, items_a_task, parts;
+    monitor_t folding; /* where several parts fold into one item */
+} job_t;
+
+typedef struct {
+    job_t *job;
+    const kernel_t *kernel;
+    const loops_t *const *loops;
+    int64_t point[MAX_RANK], count;
+    char *vectors;
+    const void **value;
+    char **own_bins; /* of each fold into bins that other parts share */
+} frame_t;
+
+static int choose_vector_axis(const shape_t *box)
+{
+    enum { LONG_ENOUGH = 32 };
+    int best = box->rank - 1;
+    for (int axis = best - 1; axis >= 0 && box->extent[best] < LONG_ENOUGH; axis--)
+        if (box->extent[axis] > box->extent[best])
+            best = axis;
+    return best;
+}
+
+static level_t level_of(const kernel_t *kernel, const instruction_t *instruction,
+                        const level_t *levels)
+{
+    if (instruction->action == DO_STORE || instruction->action == DO_FOLD)
+        return EACH_TURN;
+    const level_t innermost_kept = kernel->reduced ? EACH_ITEM : EACH_TURN;
+    level_t level = ONCE;
+    for (int k = 0; k < 3; k++) {
+        if (instruction->arg[k] != NO_VALUE && levels[instruction->arg[k]] > level)
+            level = levels[instruction->arg[k]];
+        for (int axis = 0; instruction->operand[k] != NO_VALUE && axis < kernel->box.rank; axis++) {
+            const level_t moves = has_axis(kernel->reduced, axis) ? EACH_TURN : innermost_kept;
+            if (kernel->operands.items[instruction->operand[k]].stride[axis] && moves > level)
+                level = moves;
+        }
+    }
+    return level;
+}
+
+/* Values of the innermost level share vectors; all others outlive a turn. */
+static void assign_vectors(prepared_kernel_t *prepared, const level_t *levels)
+{
+    const instruction_t *code = prepared->kernel->code.items;
+    const int count = (int)prepared->kernel->code.count;
+    int *last_use = NEW(int, count), *unused = NEW(int, count), unused_count = 0;
+    for (int i = 0; i < count; i++)
+        for (int k = 0; k < 3; k++)
+            if (code[i].arg[k] != NO_VALUE)
+                last_use[code[i].arg[k]] = i;
+    prepared->vectors = WINDOW_SPARE_VECTORS;
+    for (int i = 0; i < count; i++) {
+        const bool brief = levels[i] == EACH_TURN && code[i].action != DO_FOLD;
+        if (code[i].action != DO_STORE && code[i].action != DO_CHECK)
+            prepared->home[i] =
+                brief && unused_count ? unused[--unused_count] : prepared->vectors++;
+        for (int k = 0; k < 3; k++) {
+            const int arg = code[i].arg[k];
+            if (arg != NO_VALUE && last_use[arg] == i && levels[arg] == EACH_TURN) {
+                unused[unused_count++] = prepared->home[arg];
+                last_use[arg] = NO_VALUE;
+            }
+        }
+    }
+    free(last_use);
+    free(unused);
+}
+
+prepared_kernel_t *interpreter_prepare(const kernel_t *kernel)
+{
+    prepared_kernel_t *prepared = NEW(prepared_kernel_t, 1);
+    prepared->kernel = kernel;
+    prepared->loops = loops_choose();
+    prepared->vector_axis = choose_vector_axis(&kernel->box);
+    prepared->home = NEW(int, kernel->code.count);
+    level_t *levels = NEW(level_t, kernel->code.count);
+    for (int i = 0; i < kernel->code.count; i++) {
+        const instruction_t *instruction = &kernel->code.items[i];
+        levels[i] = level_of(kernel, instruction, levels);
+        PUSH(prepared->order[levels[i]], i);
+        prepared->bins_by_item |=
+            instruction->bins && !has_axis(kernel->reduced, prepared->vector_axis);
+    }
+    assign_vectors(prepared, levels);
+    free(levels);
+    return prepared;
+}
+
+void interpreter_free(prepared_kernel_t *prepared)
+{
+    for (int level = 0; level < LEVELS; level++)
+        free(prepared->order[level].items);
+    free(prepared->home);
+    free(prepared);
+}
+
+void status_raise(int32_t *status, int32_t value)
+{
+    int32_t seen = __atomic_load_n(status, __ATOMIC_RELAXED);
+    while (seen < value && !__atomic_compare_exchange_n(status, &seen, value, true,
+                                                        __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
+    }
+}
+
+static int64_t element_at_point(const frame_t *frame, int operand)
+{
+    int64_t element = 0;
+    for (int axis = 0; axis < frame->kernel->box.rank; axis++)
+        element += frame->point[axis] * frame->kernel->operands.items[operand].stride[axis];
+    return element;
+}
+
+static char *address_at_point(const frame_t *frame, int operand, int64_t past)
+{
+    const int64_t size = dtype_size(frame->kernel->operands.items[operand].dtype);
+    const int64_t bytes = (element_at_point(frame, operand) + past) * size;
+    return (char *)(intptr_t)(frame->job->launch->words[operand] + bytes);
+}
+
+static int64_t vector_stride(const frame_t *frame, int operand)
+{
+    return frame->kernel->operands.items[operand].stride[frame->job->prepared->vector_axis];
+}
+
+static char *home_of(const frame_t *frame, int position)
+{
+    return frame->vectors + (int64_t)frame->job->prepared->home[position] * VECTOR_BYTES;
+}
+
+static void fill(const frame_t *frame, dtype_t dtype, int64_t bits, int64_t count, void *out)
+{
+    static const dtype_t same_size[] = {
+        [1] = DTYPE_UINT8, [2] = DTYPE_UINT16, [4] = DTYPE_UINT32, [8] = DTYPE_UINT64};
+    const dtype_t integer = same_size[dtype_size(dtype)];
+    _Alignas(8) char element[8];
+    frame->loops[DTYPE_INT64]->cast[integer](1, element, &bits, &bits, &bits);
+    frame->loops[integer]->move(count, out, 1, element, 0);
+}
+
+static void run_window(const frame_t *frame, const instruction_t *instruction, void *out)
+{
+    const int in = instruction->operand[0];
+    window_run_t run = {.loops = frame->loops,
+                        .window = &frame->kernel->windows.items[instruction->window],
+                        .instruction = instruction,
+                        .count = frame->count,
+                        .stride = vector_stride(frame, in),
+                        .in_dtype = frame->kernel->operands.items[in].dtype,
+                        .in = address_at_point(frame, in, 0),
+                        .spare = frame->vectors};
+    if (run.window->op == WINDOW_CORRELATE) {
+        run.weights = (const double *)address_at_point(frame, instruction->operand[1], 0);
+        run.symmetry = *(const int64_t *)frame->value[instruction->arg[0]];
+    }
+    window_run(&run, out);
+}
+
+static void run_sparse_dot(const frame_t *frame, const instruction_t *instruction, double *out)
+{
+    const int64_t *from = frame->value[instruction->arg[0]],
+                  *to = frame->value[instruction->arg[1]];
+    const int in = instruction->operand[0];
+    const double *weight = (const double *)address_at_point(frame, instruction->operand[1], 0);
+    const int64_t *column = (const int64_t *)address_at_point(frame, instruction->operand[2], 0);
+    const sparse_dot_t dot = frame->loops[frame->kernel->operands.items[in].dtype]->sparse_dot;
+    for (int64_t i = 0; i < frame->count; i++)
+        out[i] =
+            dot(to[i] - from[i], weight + from[i], column + from[i],
+                address_at_point(frame, in, i * vector_stride(frame, in)), instruction->immediate);
+}
+
+static void run_fold(const frame_t *frame, int position)
+{
+    const instruction_t *fold = &frame->kernel->code.items[position];
+    const loops_t *loops = frame->loops[fold->dtype];
+    const void *value = frame->value[fold->arg[0]];
+    if (!fold->bins) {
+        char *gathered = home_of(frame, position);
+        loops->op[fold->op](frame->count, gathered, gathered, value, value);
+    } else if (frame->own_bins[position]) {
+        loops->scatter[fold->op](frame->count, frame->own_bins[position], 0,
+                                 frame->value[fold->arg[1]], 1, value);
+    } else {
+        loops->scatter[fold->op](frame->count, address_at_point(frame, fold->operand[0], 0),
+                                 vector_stride(frame, fold->operand[0]), frame->value[fold->arg[1]],
+                                 fold->immediate, value);
+    }
+}
+
+static void run_instruction(frame_t *frame, int position)
+{
+    const instruction_t *code = frame->kernel->code.items, *it = &code[position];
+    const int64_t count = frame->count;
+    const int operand = it->operand[0];
+    const void *a = it->arg[0] == NO_VALUE ? frame->vectors : frame->value[it->arg[0]];
+    const void *b = it->arg[1] == NO_VALUE ? a : frame->value[it->arg[1]];
+    const void *c = it->arg[2] == NO_VALUE ? a : frame->value[it->arg[2]];
+    void *out = home_of(frame, position);
+    frame->value[position] = out;
+    switch (it->action) {
+    case DO_CONSTANT:
+        fill(frame, it->dtype, it->immediate, count, out);
+        break;
+    case DO_INDEX: {
+        const int64_t first = frame->job->launch->words[operand] + element_at_point(frame, operand);
+        for (int64_t i = 0, stride = vector_stride(frame, operand); i < count; i++)
+            ((int64_t *)out)[i] = first + i * stride;
+        break;
+    }
+    case DO_LOAD:
+        if (vector_stride(frame, operand) == 1)
+            frame->value[position] = address_at_point(frame, operand, it->immediate);
+        else
+            frame->loops[it->dtype]->move(count, out, 1,
+                                          address_at_point(frame, operand, it->immediate),
+                                          vector_stride(frame, operand));
+        break;
+    case DO_GATHER:
+        frame->loops[it->dtype]->gather(count, out, address_at_point(frame, operand, 0),
+                                        vector_stride(frame, operand), a);
+        break;
+    case DO_OP:
+        frame->loops[code[it->arg[it->op == OP_WHERE]].dtype]->op[it->op](count, out, a, b, c);
+        break;
+    case DO_CAST:
+        frame->loops[code[it->arg[0]].dtype]->cast[it->dtype](count, out, a, b, c);
+        break;
+    case DO_BITCAST:
+        memcpy(out, a, (size_t)(count * dtype_size(it->dtype)));
+        break;
+    case DO_WINDOW:
+        run_window(frame, it, out);
+        break;
+    case DO_SPARSE_DOT:
+        run_sparse_dot(frame, it, out);
+        break;
+    case DO_CHECK:
+        if (memchr(a, 0, (size_t)count))
+            status_raise(frame->job->launch->status, (int32_t)it->immediate);
+        break;
+    case DO_STORE:
+        frame->loops[it->dtype]->move(count, address_at_point(frame, operand, 0),
+                                      vector_stride(frame, operand), a, 1);
+        break;
+    case DO_FOLD:
+        run_fold(frame, position);
+        break;
+    }
+}
+
+static void run_level(frame_t *frame, level_t level)
+{
+    const prepared_kernel_t *prepared = frame->job->prepared;
+    for (int64_t i = 0; i < prepared->order[level].count; i++)
+        run_instruction(frame, prepared->order[level].items[i]);
+}
+
+/* Moves to place number `place` among the reduced axes, or among the kept ones. */
+static void move_to(frame_t *frame, bool reduced, int64_t place)
+{
+    const job_t *job = frame->job;
+    const int vector_axis = job->prepared->vector_axis;
+    for (int axis = frame->kernel->box.rank - 1; axis >= 0; axis--) {
+        if (has_axis(frame->kernel->reduced, axis) != reduced)
+            continue;
+        frame->point[axis] = place % job->places[axis] * (axis == vector_axis ? VECTOR_POINTS : 1);
+        place /= job->places[axis];
+    }
+    frame->count =
+        min64(VECTOR_POINTS, job->launch->extent[vector_axis] - frame->point[vector_axis]);
+}
+
+static void start_fold(frame_t *frame, int position)
+{
+    const instruction_t *fold = &frame->kernel->code.items[position];
+    const int64_t identity = fold_identity(fold->op, fold->dtype);
+    if (!fold->bins) {
+        fill(frame, fold->dtype, identity, frame->count, home_of(frame, position));
+    } else if (frame->job->parts > 1) {
+        frame->own_bins[position] = mem_zeroed(fold->bins, (size_t)dtype_size(fold->dtype));
+        fill(frame, fold->dtype, identity, fold->bins, frame->own_bins[position]);
+    }
+}
+
+static void finish_fold(frame_t *frame, int position)
+{
+    const instruction_t *fold = &frame->kernel->code.items[position];
+    const loops_t *loops = frame->loops[fold->dtype];
+    const int64_t size = dtype_size(fold->dtype);
+    char *gathered = fold->bins ? frame->own_bins[position] : home_of(frame, position);
+    if (!gathered)
+        return;
+    int64_t count = fold->bins ? fold->bins : frame->count;
+    const int64_t stride = fold->bins ? fold->immediate : vector_stride(frame, fold->operand[0]);
+    if (!fold->bins && has_axis(frame->kernel->reduced, frame->job->prepared->vector_axis))
+        for (; count > 1; count -= count / 2)
+            loops->op[fold->op](count / 2, gathered, gathered,
+                                gathered + (count - count / 2) * size, gathered);
+    if (frame->job->parts > 1)
+        monitor_enter(&frame->job->folding);
+    for (int64_t done = 0; done < count; done += VECTOR_POINTS) {
+        const int64_t some = min64(VECTOR_POINTS, count - done);
+        char *total = address_at_point(frame, fold->operand[0], done * stride);
+        char *dense = stride == 1 ? total : frame->vectors;
+        if (dense != total)
+            loops->move(some, dense, 1, total, stride);
+        loops->op[fold->op](some, dense, dense, gathered + done * size, dense);
+        if (dense != total)
+            loops->move(some, total, stride, dense, 1);
+    }
+    if (frame->job->parts > 1)
+        monitor_leave(&frame->job->folding);
+    free(frame->own_bins[position]);
+    frame->own_bins[position] = NULL;
+}
+
+static void for_each_fold(frame_t *frame, void (*visit)(frame_t *, int))
+{
+    for (int i = 0; i < frame->kernel->code.count; i++)
+        if (frame->kernel->code.items[i].action == DO_FOLD)
+            visit(frame, i);
+}
+
+static void run_item(frame_t *frame, int64_t item, int64_t part)
+{
+    const job_t *job = frame->job;
+    move_to(frame, false, item);
+    run_level(frame, EACH_ITEM);
+    for_each_fold(frame, start_fold);
+    const int64_t end = job->turns * (part + 1) / job->parts;
+    for (int64_t turn = job->turns * part / job->parts; turn < end; turn++) {
+        move_to(frame, true, turn);
+        run_level(frame, EACH_TURN);
+    }
+    move_to(frame, true, 0);
+    for_each_fold(frame, finish_fold);
+}
+
+static status_t run_task(void *context, int64_t task, int worker, diag_t *diag)
+{
+    (void)worker;
+    job_t *job = context;
+    const prepared_kernel_t *prepared = job->prepared;
+    frame_t frame = {.job = job, .kernel = prepared->kernel, .loops = prepared->loops};
+    frame.vectors = aligned_alloc(64, (size_t)prepared->vectors * VECTOR_BYTES);
+    if (!frame.vectors)
+        return FAIL(diag, "out of memory for the vectors of a kernel");
+    frame.value = NEW(const void *, frame.kernel->code.count);
+    frame.own_bins = NEW(char *, frame.kernel->code.count);
+    move_to(&frame, false, 0);
+    run_level(&frame, ONCE);
+    const int64_t first = task / job->parts * job->items_a_task;
+    for (int64_t item = first; item < min64(first + job->items_a_task, job->items); item++)
+        run_item(&frame, item, task % job->parts);
+    free(frame.vectors);
+    free(frame.value);
+    free(frame.own_bins);
+    return STATUS_OK;
+}
+
+status_t interpreter_run(const prepared_kernel_t *prepared, const launch_t *launch, pool_t *pool,
+                         diag_t *diag)
+{
+    enum { TASKS_A_THREAD = 4, LEAST_VECTORS_A_TASK = 32 };
+    const kernel_t *kernel = prepared->kernel;
+    job_t job = {.prepared = prepared, .launch = launch, .items = 1, .turns = 1, .parts = 1};
+    for (int axis = 0; axis < kernel->box.rank; axis++) {
+        job.places[axis] =
+            ceil_div(launch->extent[axis], axis == prepared->vector_axis ? VECTOR_POINTS : 1);
+        *(has_axis(kernel->reduced, axis) ? &job.turns : &job.items) *= job.places[axis];
+    }
+    const int64_t least = kernel->windows.count ? 1 : LEAST_VECTORS_A_TASK;
+    const int64_t wanted =
+        min64((int64_t)pool_threads(pool) * TASKS_A_THREAD, ceil_div(job.items * job.turns, least));
+    job.items_a_task = ceil_div(job.items, wanted);
+    if (!prepared->bins_by_item)
+        job.parts = max64(1, wanted / job.items);
+    const int64_t tasks = ceil_div(job.items, job.items_a_task) * job.parts;
+    monitor_init(&job.folding);
+    const status_t status =
+        tasks == 1 ? run_task(&job, 0, 0, diag) : pool_run(pool, run_task, &job, tasks, diag);
+    monitor_destroy(&job.folding);
+    return status;
+}

@@ -1,0 +1,36 @@
+/* The loops that the interpreter strings together: each applies one operation to a short vector. */
+#pragma once
+
+#include "kernels/kernel.h"
+
+/* `out` may be one of the inputs if their elements have one size. Unused inputs repeat `a`. */
+typedef void (*loop_t)(int64_t count, void *out, const void *a, const void *b, const void *c);
+
+/* Strides are in elements. */
+typedef void (*move_t)(int64_t count, void *out, int64_t out_stride, const void *in,
+                       int64_t in_stride);
+/* out[i] = in[i * stride + offset[i]] */
+typedef void (*gather_t)(int64_t count, void *out, const void *in, int64_t stride,
+                         const int64_t *offset);
+/* Folds value[i] into out[i * stride + bin[i] * bin_stride], unless bin[i] is negative. */
+typedef void (*scatter_t)(int64_t count, void *out, int64_t stride, const int64_t *bin,
+                          int64_t bin_stride, const void *value);
+/* The sum of weight[j] * in[column[j] * stride], in order. */
+typedef double (*sparse_dot_t)(int64_t count, const double *weight, const int64_t *column,
+                               const void *in, int64_t stride);
+
+typedef struct {
+    loop_t op[OP_COUNT];
+    loop_t cast[DTYPE_COUNT]; /* by the result's type */
+    move_t move;
+    gather_t gather;
+    scatter_t scatter[OP_COUNT];
+    sparse_dot_t sparse_dot;
+} loops_t;
+
+/* By the type of the operands. Both sets give the same bits. */
+extern const loops_t *const loops_portable[DTYPE_COUNT];
+extern const loops_t *const loops_avx2[DTYPE_COUNT];
+
+/* The best set for this processor; H5MILL_PORTABLE=1 asks for the portable one. */
+const loops_t *const *loops_choose(void);

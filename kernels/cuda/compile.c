@@ -1,0 +1,178 @@
+#include "kernels/cuda/compile.h"
+
+#include <cuda_runtime_api.h>
+#include <dlfcn.h>
+#include <nvrtc.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "kernels/cuda/generate.h"
+#include "kernels/source_text.h"
+
+/* NVRTC is over 100 MB, and a run whose kernels are cached does without it. */
+#define NVRTC_FUNCTIONS(X)                                                                        \
+    X(nvrtcGetErrorString)                                                                        \
+    X(nvrtcGetNumSupportedArchs)                                                                  \
+    X(nvrtcGetSupportedArchs)                                                                     \
+    X(nvrtcCreateProgram) X(nvrtcDestroyProgram) X(nvrtcCompileProgram) X(nvrtcGetProgramLogSize) \
+        X(nvrtcGetProgramLog) X(nvrtcGetCUBINSize) X(nvrtcGetCUBIN) X(nvrtcGetPTXSize)            \
+            X(nvrtcGetPTX)
+
+#define AS_MEMBER(name) __typeof__(name) *name;
+static struct {
+    bool loaded;
+    NVRTC_FUNCTIONS(AS_MEMBER)
+} nvrtc;
+
+#define TRY_NVRTC(call)                                                                    \
+    do {                                                                                   \
+        const nvrtcResult result_ = nvrtc.call;                                            \
+        if (result_ != NVRTC_SUCCESS)                                                      \
+            return FAIL(diag, "%s failed: %s", #call, nvrtc.nvrtcGetErrorString(result_)); \
+    } while (0)
+
+/* From the toolkit that h5mill was built with if that is still there, else from the search path. */
+static void *open_library(const char *name)
+{
+    char *path = mem_format("%s/%s", H5MILL_CUDA_LIBRARIES, name);
+    void *library = dlopen(path, RTLD_NOW);
+    free(path);
+    return library ? library : dlopen(name, RTLD_NOW);
+}
+
+static status_t load_nvrtc(diag_t *diag)
+{
+    enum { MAJOR = CUDART_VERSION / 1000, MINOR = CUDART_VERSION % 1000 / 10 };
+    if (nvrtc.loaded)
+        return STATUS_OK;
+    /* NVRTC opens this one by its bare name, and says so itself if it cannot. */
+    (void)open_library(label_format("libnvrtc-builtins.so.%d.%d", MAJOR, MINOR).chars);
+    void *library =
+        open_library(label_format("libnvrtc.so.%d%s", MAJOR, MAJOR == 11 ? ".2" : "").chars);
+    if (!library)
+        return FAIL(diag, "cannot load NVRTC from the CUDA Toolkit: %s", dlerror());
+#define LOAD(name)                                        \
+    if (!(*(void **)&nvrtc.name = dlsym(library, #name))) \
+        return FAIL(diag, "NVRTC lacks %s", #name);
+    NVRTC_FUNCTIONS(LOAD)
+    nvrtc.loaded = true;
+    return STATUS_OK;
+}
+
+/* The newest architecture that NVRTC knows and that is no newer than the device's. */
+static status_t closest_architecture(int wanted, int *closest, diag_t *diag)
+{
+    int count = 0, known[256];
+    TRY_NVRTC(nvrtcGetNumSupportedArchs(&count));
+    if (count > COUNT_OF(known))
+        return FAIL(diag, "NVRTC lists %d architectures", count);
+    TRY_NVRTC(nvrtcGetSupportedArchs(known));
+    *closest = 0;
+    for (int i = 0; i < count; i++)
+        if (known[i] <= wanted && known[i] > *closest)
+            *closest = known[i];
+    return *closest ? STATUS_OK
+                    : FAIL(diag, "this CUDA Toolkit does not support the GPU (sm_%d)", wanted);
+}
+
+static status_t fail_with_log(nvrtcProgram program, nvrtcResult result, diag_t *diag)
+{
+    size_t size = 0;
+    TRY_NVRTC(nvrtcGetProgramLogSize(program, &size));
+    char *log = NEW(char, (int64_t)size + 1);
+    const bool has_log = nvrtc.nvrtcGetProgramLog(program, log) == NVRTC_SUCCESS && *log;
+    const status_t status = result == NVRTC_ERROR_COMPILATION ? STATUS_USAGE : STATUS_FAILED;
+    diag_record(diag, status, "%s", has_log ? log : nvrtc.nvrtcGetErrorString(result));
+    free(log);
+    return status;
+}
+
+/* For a GPU newer than the toolkit the result is PTX, which the driver compiles. */
+static status_t build(nvrtcProgram program, int architecture, const char *option, blob_t *code,
+                      diag_t *diag)
+{
+    int closest = 0;
+    TRY(closest_architecture(architecture, &closest, diag));
+    const bool exact = closest == architecture;
+    const label_t target = label_format("-arch=%s_%d", exact ? "sm" : "compute", closest);
+    const char *const options[] = {target.chars, "--fmad=false", "-std=c++17", "-w", option};
+    const nvrtcResult result = nvrtc.nvrtcCompileProgram(program, 4 + (option != NULL), options);
+    if (result != NVRTC_SUCCESS)
+        return fail_with_log(program, result, diag);
+    size_t size = 0;
+    if (exact)
+        TRY_NVRTC(nvrtcGetCUBINSize(program, &size));
+    else
+        TRY_NVRTC(nvrtcGetPTXSize(program, &size));
+    *code = (blob_t){NEW(char, (int64_t)size), (int64_t)size};
+    if (exact)
+        TRY_NVRTC(nvrtcGetCUBIN(program, code->bytes));
+    else
+        TRY_NVRTC(nvrtcGetPTX(program, code->bytes));
+    return STATUS_OK;
+}
+
+static status_t compile_anew(const char *source, int architecture, const char *option, blob_t *code,
+                             diag_t *diag)
+{
+    nvrtcProgram program = NULL;
+    TRY(load_nvrtc(diag));
+    TRY_NVRTC(nvrtcCreateProgram(&program, source, "h5mill.cu", 0, NULL, NULL));
+    const status_t status = build(program, architecture, option, code, diag);
+    TRY_NVRTC(nvrtcDestroyProgram(&program));
+    return status;
+}
+
+static status_t compile(const char *source, int architecture, const char *option, bool cacheable,
+                        blob_t *code, diag_t *diag)
+{
+    char *key =
+        mem_format("%s CUDA %d sm_%d\n%s", H5MILL_VERSION, CUDART_VERSION, architecture, source);
+    status_t status = STATUS_OK;
+    if (!cacheable || !cache_find(key, code)) {
+        status = compile_anew(source, architecture, option, code, diag);
+        if (status == STATUS_OK && cacheable)
+            cache_store(key, code);
+    }
+    free(key);
+    return status;
+}
+
+status_t compile_fused(const kernel_t *kernels, int64_t count, int architecture, blob_t *code,
+                       diag_t *diag)
+{
+    *code = (blob_t){0};
+    char *source = generate_program(kernels, count);
+    const status_t status = compile(source, architecture, NULL, true, code, diag);
+    free(source);
+    if (status == STATUS_OK)
+        return STATUS_OK;
+    diag->status = STATUS_FAILED; /* whatever is wrong with generated code is not the job's fault */
+    diag_prefix(diag, "cannot compile a generated kernel: ");
+    return STATUS_FAILED;
+}
+
+status_t compile_user_kernel(const user_kernel_t *kernel, int architecture, blob_t *code,
+                             diag_t *diag)
+{
+    *code = (blob_t){0};
+    if (!kernel->cuda_path)
+        return REFUSE(diag, "kernel %s has no CUDA source: add `cuda:` to it, or use --backend cpu",
+                      kernel->name);
+    text_t source = {0};
+    status_t status = source_of_user_kernel(kernel, kernel->cuda_path, &source, diag);
+    if (status == STATUS_OK) {
+        /* The key cannot see into the files that the source includes. */
+        const bool cacheable = !strstr(source.chars, "include");
+        char *include = source_include_option(kernel->cuda_path);
+        text_add(&source,
+                 "#line 1 \"the entry named in the job\"\nstatic_assert(sizeof(&%s) > 0);\n",
+                 kernel->entry);
+        status = compile(source.chars, architecture, include, cacheable, code, diag);
+        if (status != STATUS_OK)
+            diag_prefix(diag, "kernel %s does not compile:\n", kernel->name);
+        free(include);
+    }
+    free(source.chars);
+    return status;
+}

@@ -1,0 +1,408 @@
+#include "kernels/cuda/generate.h"
+
+#include <inttypes.h>
+
+#include "kernels/source_text.h"
+
+#define I64 "%" PRId64 "LL"
+#define BITS "0x%" PRIx64 "ULL"
+
+static const char *const type_names[DTYPE_COUNT] = {"u8",  "i8",  "i16", "i32", "i64", "u8",
+                                                    "u16", "u32", "u64", "u16", "f32", "f64"};
+
+#define AS_TEXT(op, ...) [op] = #__VA_ARGS__,
+#define AS_ONE_TEXT(...) #__VA_ARGS__
+#define OF_ALL_TYPES [OP_WHERE] = "a ? b : c", COMPARISONS(AS_TEXT)
+static const char *const signed_ops[OP_COUNT] = {OF_ALL_TYPES OPS_OF_INTEGERS(AS_TEXT)
+                                                     OPS_OF_SIGNED(AS_TEXT) OPS_OF_INT64(AS_TEXT)};
+static const char *const unsigned_ops[OP_COUNT] = {OF_ALL_TYPES OPS_OF_INTEGERS(AS_TEXT)
+                                                       OPS_OF_UNSIGNED(AS_TEXT)};
+static const char *const float_ops[OP_COUNT] = {OF_ALL_TYPES OPS_OF_FLOATS(AS_TEXT)
+                                                    OPS_OF_FLOAT64(AS_TEXT)};
+
+typedef struct {
+    text_t *out;
+    const kernel_t *kernel;
+} writer_t;
+
+static int64_t lanes_of(const kernel_t *kernel)
+{
+    const int last = kernel->box.rank - 1;
+    int64_t lanes = 1;
+    while (has_axis(kernel->reduced, last) && lanes < 32 && 2 * lanes <= kernel->box.extent[last])
+        lanes *= 2;
+    return lanes;
+}
+
+/* Writes `target = op(a, b, c);` for operands of type `dtype`. */
+static void write_op(text_t *out, const char *target, op_t op, dtype_t dtype, const char *a,
+                     const char *b, const char *c)
+{
+    const char *const *texts = dtype_is_float(dtype)    ? float_ops
+                               : dtype_is_signed(dtype) ? signed_ops
+                                                        : unsigned_ops;
+    text_add(
+        out,
+        "{ typedef %s T; typedef %s U; const auto a = %s; const T b = %s, c = %s; %s = (%s); }\n",
+        type_names[dtype], dtype_size(dtype) == 8 ? "u64" : "u32", a, b, c, target, texts[op]);
+}
+
+static label_t value_name(int position)
+{
+    return position == NO_VALUE ? (label_t){"0"} : label_format("v%d", position);
+}
+
+static void write_cast(const writer_t *writer, const instruction_t *cast, int position)
+{
+    const dtype_t from = writer->kernel->code.items[cast->arg[0]].dtype, to = cast->dtype;
+    if (from == DTYPE_FLOAT16 || to == DTYPE_FLOAT16)
+        text_add(writer->out, "v%d = %s(v%d);\n", position,
+                 to == DTYPE_FLOAT16 ? "half_from_double" : "half_to_float", cast->arg[0]);
+    else if (dtype_is_float(from) && !dtype_is_float(to))
+        text_add(writer->out,
+                 "{ typedef %s T; typedef %s R; const R LEAST = (R)" BITS ", MOST = (R)~LEAST;"
+                 " const T a = v%d; v%d = %s; }\n",
+                 type_names[from], type_names[to], (uint64_t)fold_identity(OP_MAXIMUM, to),
+                 cast->arg[0], position, SATURATED(AS_ONE_TEXT));
+    else
+        text_add(writer->out, "v%d = (%s)v%d;\n", position, type_names[to], cast->arg[0]);
+}
+
+/* `bits` is an expression for the bits of a value. */
+static void write_from_bits(text_t *out, int position, dtype_t dtype, const char *bits)
+{
+    if (dtype == DTYPE_FLOAT32 || dtype == DTYPE_FLOAT64)
+        text_add(out, "v%d = %s_from_bits(%s);\n", position, type_names[dtype], bits);
+    else
+        text_add(out, "v%d = (%s)%s;\n", position, type_names[dtype], bits);
+}
+
+static void write_bitcast(const writer_t *writer, const instruction_t *cast, int position)
+{
+    const dtype_t from = writer->kernel->code.items[cast->arg[0]].dtype;
+    const label_t bits = from == DTYPE_FLOAT32 || from == DTYPE_FLOAT64
+                             ? label_format("%s_to_bits(v%d)", type_names[from], cast->arg[0])
+                             : value_name(cast->arg[0]);
+    write_from_bits(writer->out, position, cast->dtype, bits.chars);
+}
+
+/* Opens loops in which `tap` is each element of the window in turn; the caller closes one brace. */
+static void open_taps(text_t *out, const window_t *window)
+{
+    for (int axis = 0; axis < window->rank; axis++)
+        text_add(out, "for (int k%d = 0; k%d < %" PRId64 "; k%d++) ", axis, axis,
+                 window->size[axis], axis);
+    text_add(out, "{ const i64 at = 0");
+    for (int axis = 0; axis < window->rank; axis++)
+        text_add(out, " + k%d * " I64, axis, window->stride[axis]);
+    text_add(out, "; const auto tap = in[at];\n");
+}
+
+/* Finds the key from its top bit down, by counting the taps below each candidate. */
+static void write_rank(text_t *out, const window_t *window, const instruction_t *rank, int position)
+{
+    const uint64_t top = (uint64_t)1 << (8 * dtype_size(rank->dtype) - 1);
+    text_add(out,
+             "typedef %s U; const U sign = " BITS ", all = " BITS "; U key = 0;\n"
+             "for (U bit = " BITS "; bit; bit >>= 1) { int below = 0;\n",
+             dtype_size(rank->dtype) == 8 ? "u64" : "u32", dtype_is_signed(rank->dtype) ? top : 0,
+             top | (top - 1), top);
+    open_taps(out, window);
+    text_add(out,
+             "below += (((U)tap & all) ^ sign) < (key | bit); }\n"
+             "if (below <= %" PRId64 ") key |= bit; }\nv%d = (%s)(key ^ sign);\n",
+             rank->immediate, position, type_names[rank->dtype]);
+}
+
+static void write_correlate(text_t *out, const window_t *window, const instruction_t *correlate,
+                            int position)
+{
+    text_add(out,
+             "const f64 *w = m%d, sign = (f64)v%d; const i64 step = " I64 ";\n"
+             "const int last = %" PRId64 ", first = sign != 0 ? last / 2 : last;\n"
+             "f64 total = (f64)in[first * step] * w[first];\n"
+             "if (sign != 0) for (int k = 0; k < last / 2; k++)\n"
+             "total += ((f64)in[k * step] + sign * (f64)in[(last - k) * step]) * w[k];\n"
+             "else for (int k = 0; k < last; k++) total += (f64)in[k * step] * w[k];\n"
+             "v%d = total;\n",
+             correlate->operand[1], correlate->arg[0], window->stride[0], window->size[0] - 1,
+             position);
+}
+
+static void write_window(const writer_t *writer, const instruction_t *instruction, int position)
+{
+    static const op_t ops[] = {
+        [WINDOW_SUM] = OP_ADD, [WINDOW_MINIMUM] = OP_MINIMUM, [WINDOW_MAXIMUM] = OP_MAXIMUM};
+    const window_t *window = &writer->kernel->windows.items[instruction->window];
+    text_t *out = writer->out;
+    text_add(out, "{ const auto *in = m%d + AT%d;\n", instruction->operand[0],
+             instruction->operand[0]);
+    if (window->op == WINDOW_RANK) {
+        write_rank(out, window, instruction, position);
+    } else if (window->op == WINDOW_CORRELATE) {
+        write_correlate(out, window, instruction, position);
+    } else {
+        const label_t total = value_name(position);
+        text_add(out, "%s = in[0]; bool later = false;\n", total.chars);
+        open_taps(out, window);
+        text_add(out, "if (later) ");
+        write_op(out, total.chars, ops[window->op], instruction->dtype, total.chars, "tap", "0");
+        text_add(out, "later = true; }\n");
+    }
+    text_add(out, "}\n");
+}
+
+/* Folds what the thread has gathered into memory. */
+static void write_flush(text_t *out, const instruction_t *fold, int position)
+{
+    const char *type = fold->op != OP_ADD             ? type_names[fold->dtype]
+                       : dtype_size(fold->dtype) == 8 ? "u64"
+                                                      : "u32";
+    const char *atomic = fold->op == OP_ADD ? "Add" : fold->op == OP_MINIMUM ? "Min" : "Max";
+    text_add(out,
+             "if (bin%d >= 0 && total%d != none%d) atomic%s((%s *)(m%d + AT%d + bin%d * " I64
+             "), (%s)total%d);\n",
+             position, position, position, atomic, type, fold->operand[0], fold->operand[0],
+             position, fold->immediate, type, position);
+}
+
+static void write_fold(text_t *out, const instruction_t *fold, int position)
+{
+    const label_t total = label_format("total%d", position);
+    if (fold->bins) { /* neighbours often share a bin: one atomic for the whole run */
+        text_add(out, "if (v%d != bin%d) {\n", fold->arg[1], position);
+        write_flush(out, fold, position);
+        text_add(out, "bin%d = v%d; total%d = none%d; }\n", position, fold->arg[1], position,
+                 position);
+    }
+    write_op(out, total.chars, fold->op, fold->dtype, total.chars, value_name(fold->arg[0]).chars,
+             "0");
+}
+
+static void write_instruction(const writer_t *writer, int position)
+{
+    const instruction_t *code = writer->kernel->code.items, *it = &code[position];
+    const int operand = it->operand[0];
+    text_t *out = writer->out;
+    if (it->action < DO_CHECK)
+        text_add(out, "%s v%d; ", type_names[it->dtype], position);
+    switch (it->action) {
+    case DO_CONSTANT:
+        write_from_bits(out, position, it->dtype,
+                        label_format(BITS, (uint64_t)it->immediate).chars);
+        break;
+    case DO_INDEX:
+        text_add(out, "v%d = WORD%d + AT%d;\n", position, operand, operand);
+        break;
+    case DO_LOAD:
+        text_add(out, "v%d = m%d[AT%d + " I64 "];\n", position, operand, operand, it->immediate);
+        break;
+    case DO_GATHER:
+        text_add(out, "v%d = m%d[AT%d + v%d];\n", position, operand, operand, it->arg[0]);
+        break;
+    case DO_OP:
+        write_op(out, value_name(position).chars, it->op, code[it->arg[it->op == OP_WHERE]].dtype,
+                 value_name(it->arg[0]).chars, value_name(it->arg[1]).chars,
+                 value_name(it->arg[2]).chars);
+        break;
+    case DO_CAST:
+        write_cast(writer, it, position);
+        break;
+    case DO_BITCAST:
+        write_bitcast(writer, it, position);
+        break;
+    case DO_WINDOW:
+        write_window(writer, it, position);
+        break;
+    case DO_SPARSE_DOT:
+        text_add(
+            out,
+            "v%d = 0; for (i64 j = v%d; j < v%d; j++) v%d += m%d[j] * (f64)m%d[AT%d + m%d[j] * " I64
+            "];\n",
+            position, it->arg[0], it->arg[1], position, it->operand[1], operand, operand,
+            it->operand[2], it->immediate);
+        break;
+    case DO_CHECK:
+        text_add(out, "if (!v%d) atomicMax((i32 *)p.w[%d], %" PRId64 ");\n", it->arg[0],
+                 PARAMETER_STATUS, it->immediate);
+        break;
+    case DO_STORE:
+        text_add(out, "m%d[AT%d] = v%d;\n", operand, operand, it->arg[0]);
+        break;
+    case DO_FOLD:
+        write_fold(out, it, position);
+        break;
+    }
+}
+
+static bool is_written(const kernel_t *kernel, int operand)
+{
+    for (int64_t i = 0; i < kernel->code.count; i++)
+        if (kernel->code.items[i].action >= DO_STORE && kernel->code.items[i].operand[0] == operand)
+            return true;
+    return false;
+}
+
+/* For operand N: its word WORDN, its memory mN, and ATN, its element at the point. */
+static void write_operands(const writer_t *writer)
+{
+    const kernel_t *kernel = writer->kernel;
+    for (int i = 0; i < kernel->operands.count; i++) {
+        const operand_t *operand = &kernel->operands.items[i];
+        const bool written = is_written(kernel, i);
+        text_add(writer->out,
+                 "const i64 WORD%d = p.w[%d]; %s%s *%sconst m%d = (%s *)WORD%d;\n#undef "
+                 "AT%d\n#define AT%d (0LL",
+                 i, PARAMETER_EXTENTS + kernel->box.rank + i, written ? "" : "const ",
+                 type_names[operand->dtype], written ? "" : "__restrict__ ", i,
+                 type_names[operand->dtype], i, i, i);
+        for (int axis = 0; axis < kernel->box.rank; axis++)
+            if (operand->stride[axis])
+                text_add(writer->out, " + (i64)i%d * " I64, axis, operand->stride[axis]);
+        text_add(writer->out, ")\n");
+    }
+}
+
+/* Splits `place` into the indices iN of the reduced or of the kept axes, and clears `inside` if
+ * they lie beyond a ragged axis. Inner axes count by their largest extents, which are constants. */
+static void write_indices(const writer_t *writer, bool reduced, const char *inside)
+{
+    const kernel_t *kernel = writer->kernel;
+    int outermost = 0;
+    while (outermost < kernel->box.rank && has_axis(kernel->reduced, outermost) != reduced)
+        outermost++;
+    for (int axis = kernel->box.rank - 1; axis > outermost; axis--) {
+        if (has_axis(kernel->reduced, axis) != reduced)
+            continue;
+        text_add(writer->out,
+                 "const Index i%d = place %% (Index)" I64 "; place /= (Index)" I64 ";\n", axis,
+                 kernel->box.extent[axis], kernel->box.extent[axis]);
+        if (has_axis(kernel->ragged, axis))
+            text_add(writer->out, "%s &= i%d < (Index)p.w[%d];\n", inside, axis,
+                     PARAMETER_EXTENTS + axis);
+    }
+    if (outermost < kernel->box.rank)
+        text_add(writer->out, "const Index i%d = place;\n", outermost);
+}
+
+static void write_body(const writer_t *writer)
+{
+    for (int i = 0; i < writer->kernel->code.count; i++)
+        write_instruction(writer, i);
+}
+
+static void write_map(const writer_t *writer)
+{
+    text_add(writer->out, "Index place = thread; bool inside = thread < kept;\n");
+    write_indices(writer, false, "inside");
+    text_add(writer->out, "if (!inside) return;\n");
+    write_body(writer);
+}
+
+static void write_fold_end(text_t *out, const instruction_t *fold, int position, int64_t lanes)
+{
+    const label_t total = label_format("total%d", position);
+    for (int64_t apart = lanes / 2; apart > 0 && !fold->bins; apart /= 2)
+        write_op(out, total.chars, fold->op, fold->dtype, total.chars,
+                 label_format("__shfl_xor_sync(~0U, %s, %" PRId64 ")", total.chars, apart).chars,
+                 "0");
+    if (!fold->bins)
+        text_add(out, "if (lane == 0) ");
+    write_flush(out, fold, position);
+}
+
+/* Threads without a point stay, with an empty stretch, because the shuffles need whole warps. */
+static void write_reduction(const writer_t *writer)
+{
+    enum { SHORT_CODE = 48 };
+    const kernel_t *kernel = writer->kernel;
+    const int64_t lanes = lanes_of(kernel);
+    text_t *out = writer->out;
+    text_add(out,
+             "const Index lanes = %" PRId64 ", lane = thread %% lanes, stretch = p.w[%d];\n"
+             "const u64 from = (u64)(thread / lanes / kept) * stretch;\n"
+             "Index place = thread / lanes %% kept; bool inside = from < p.w[%d];\n",
+             lanes, PARAMETER_STRETCH, PARAMETER_REDUCED);
+    write_indices(writer, false, "inside");
+    for (int i = 0; i < kernel->code.count; i++) {
+        const instruction_t *fold = &kernel->code.items[i];
+        if (fold->action == DO_FOLD)
+            text_add(out, "const %s none%d = (%s)" BITS "; auto total%d = none%d; i64 bin%d = 0;\n",
+                     type_names[fold->dtype], i, type_names[fold->dtype],
+                     (uint64_t)fold_identity(fold->op, fold->dtype), i, i, i);
+    }
+    text_add(out,
+             "const Index to = inside ? min(from + stretch, (u64)p.w[%d]) : 0;\n#pragma unroll %d\n"
+             "for (Index turn = inside ? from + lane : 0; turn < to; turn += lanes) {\n"
+             "Index place = turn; bool wanted = true;\n",
+             PARAMETER_REDUCED, kernel->code.count < SHORT_CODE && !kernel->windows.count ? 8 : 1);
+    write_indices(writer, true, "wanted");
+    text_add(out, "if (!wanted) continue;\n");
+    write_body(writer);
+    text_add(out, "}\n");
+    for (int i = 0; i < kernel->code.count; i++)
+        if (kernel->code.items[i].action == DO_FOLD)
+            write_fold_end(out, &kernel->code.items[i], i, lanes);
+}
+
+static bool folds(const kernel_t *kernel)
+{
+    for (int64_t i = 0; i < kernel->code.count; i++)
+        if (kernel->code.items[i].action == DO_FOLD)
+            return true;
+    return false;
+}
+
+char *generate_program(const kernel_t *kernels, int64_t count)
+{
+    text_t out = {0};
+    text_add(&out, "%s\ntemplate <int N> struct Parameters { i64 w[N]; };\n", scalar_text);
+    for (int64_t i = 0; i < count; i++) {
+        const writer_t writer = {&out, &kernels[i]};
+        text_add(&out,
+                 "\nextern \"C\" __global__ void __launch_bounds__(%d) fused%" PRId64
+                 "(const Parameters<%" PRId64 "> p) {\ntypedef %s Index;\n"
+                 "const Index thread = blockIdx.x * (Index)%d + threadIdx.x, kept = p.w[%d];\n",
+                 THREADS_A_BLOCK, i,
+                 PARAMETER_EXTENTS + kernels[i].box.rank + kernels[i].operands.count,
+                 shape_count(&kernels[i].box) < 1 << 30 ? "u32" : "u64", THREADS_A_BLOCK,
+                 PARAMETER_KEPT);
+        write_operands(&writer);
+        if (folds(&kernels[i]))
+            write_reduction(&writer);
+        else
+            write_map(&writer);
+        text_add(&out, "}\n");
+    }
+    return out.chars;
+}
+
+/* The number of places that write_indices splits. */
+static int64_t count_places(const kernel_t *kernel, const launch_t *launch, bool reduced)
+{
+    int64_t places = 0;
+    for (int axis = 0; axis < kernel->box.rank; axis++)
+        if (has_axis(kernel->reduced, axis) == reduced)
+            places = places ? places * kernel->box.extent[axis] : launch->extent[axis];
+    return max64(places, 1);
+}
+
+int64_t generate_launch(const kernel_t *kernel, const launch_t *launch, int64_t threads_wanted,
+                        int64_t parameters[MAX_PARAMETERS])
+{
+    /* Every stretch ends in atomics on the same few addresses. */
+    enum { LEAST_TURNS = 16, MOST_STRETCHES = 8192 };
+    const int64_t kept = count_places(kernel, launch, false), lanes = lanes_of(kernel);
+    const int64_t reduced = count_places(kernel, launch, true);
+    const int64_t stretches = min64(ceil_div(threads_wanted, kept * lanes), MOST_STRETCHES);
+    const int64_t stretch = round_up(ceil_div(reduced, stretches), lanes * LEAST_TURNS);
+    parameters[PARAMETER_STATUS] = (intptr_t)launch->status;
+    parameters[PARAMETER_KEPT] = kept;
+    parameters[PARAMETER_REDUCED] = reduced;
+    parameters[PARAMETER_STRETCH] = stretch;
+    for (int axis = 0; axis < kernel->box.rank; axis++)
+        parameters[PARAMETER_EXTENTS + axis] = launch->extent[axis];
+    for (int64_t i = 0; i < launch->word_count; i++)
+        parameters[PARAMETER_EXTENTS + kernel->box.rank + i] = launch->words[i];
+    return ceil_div(kept * lanes * ceil_div(reduced, stretch), THREADS_A_BLOCK);
+}

@@ -1,0 +1,26 @@
+/* Fused kernels as CUDA C++. A thread takes one point of the kept axes and walks a stretch of the
+ * reduced ones; `lanes` neighbouring threads share a stretch where the last axis is reduced, so
+ * that their loads coalesce. Folds are on integers, so atomics cannot change their results. */
+#pragma once
+
+#include "kernels/kernel.h"
+
+enum { THREADS_A_BLOCK = 256 };
+
+/* A generated kernel takes one array of 64-bit parameters, laid out like this. */
+enum {
+    PARAMETER_STATUS,
+    PARAMETER_KEPT,    /* the number of kept points */
+    PARAMETER_REDUCED, /* the number of reduced points for each */
+    PARAMETER_STRETCH, /* how many of those one group of lanes takes */
+    PARAMETER_EXTENTS, /* one per axis, then one word per operand */
+    MAX_PARAMETERS = PARAMETER_EXTENTS + MAX_RANK + KERNEL_MAX_OPERANDS
+};
+
+/* A whole program, with the entries fused0, fused1, ... Free the result. */
+char *generate_program(const kernel_t *kernels, int64_t count);
+
+/* Fills in the parameters of a launch and returns its number of blocks. `threads_wanted` is about
+ * what keeps the device busy. */
+int64_t generate_launch(const kernel_t *kernel, const launch_t *launch, int64_t threads_wanted,
+                        int64_t parameters[MAX_PARAMETERS]);

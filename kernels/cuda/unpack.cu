@@ -1,0 +1,287 @@
+/* One warp decodes one block, entirely in shared memory. The stored bytes go to the end of the
+ * warp's buffer and the output grows from its start: LZ4 expands by at most 1 part in 255, so with
+ * that much margin the output of a valid block never reaches the input that is still unread. That
+ * halves the shared memory, and so doubles the warps that hide each other's latency. */
+#include "kernels/cuda/unpack.h"
+
+namespace
+{
+
+constexpr unsigned WARP = 32, MOST_WARPS = 4;
+constexpr unsigned BEHIND_INPUT = 16; /* so that a token's followers can be read before checking */
+
+__host__ __device__ constexpr unsigned buffer_bytes(unsigned block_bytes)
+{
+    return (block_bytes + block_bytes / 255 + 48 + BEHIND_INPUT + 15) / 16 * 16;
+}
+
+/* Copies the stored bytes by aligned words, keeping their misalignment. Returns their position. */
+__device__ unsigned stage(uint8_t *buffer, unsigned room, const uint8_t *stored, unsigned bytes,
+                          unsigned lane)
+{
+    const unsigned skew = reinterpret_cast<uintptr_t>(stored) % 16;
+    const unsigned words = (skew + bytes + 15) / 16, start = room - BEHIND_INPUT - 16 * words;
+    const uint4 *from = reinterpret_cast<const uint4 *>(stored - skew);
+    for (unsigned i = lane; i < words; i += WARP)
+        reinterpret_cast<uint4 *>(buffer + start)[i] = __ldg(from + i);
+    __syncwarp();
+    return start + skew;
+}
+
+/* Copies towards lower addresses or from at least 132 bytes back, 128 bytes a step. */
+__device__ void copy_words(uint8_t *buffer, unsigned to, unsigned from, unsigned bytes,
+                           unsigned lane)
+{
+    const unsigned head = -to % 4, words = (bytes - head) / 4, shift = (from + head) % 4 * 8;
+    const uint8_t early = buffer[from + min(lane, head)];
+    __syncwarp();
+    if (lane < head)
+        buffer[to + lane] = early;
+    const uint32_t *source = reinterpret_cast<const uint32_t *>(buffer) + (from + head) / 4;
+    uint32_t *target = reinterpret_cast<uint32_t *>(buffer + to + head);
+    for (unsigned done = 0; done < words; done += WARP) {
+        const unsigned i = min(done + lane, words - 1);
+        __syncwarp();
+        const uint32_t word = __funnelshift_r(source[i], source[i + 1], shift);
+        __syncwarp();
+        if (done + lane < words)
+            target[i] = word;
+    }
+    __syncwarp();
+    const unsigned tail = head + 4 * words + lane;
+    const uint8_t late = buffer[from + min(tail, bytes - 1)];
+    __syncwarp();
+    if (tail < bytes)
+        buffer[to + tail] = late;
+}
+
+__device__ void copy_literals(uint8_t *buffer, unsigned to, unsigned from, unsigned bytes,
+                              unsigned lane)
+{
+    if (bytes > WARP)
+        return copy_words(buffer, to, from, bytes, lane);
+    const uint8_t byte = lane < bytes ? buffer[from + lane] : 0;
+    __syncwarp();
+    if (lane < bytes)
+        buffer[to + lane] = byte;
+}
+
+/* a % b for a <= 32, without the long integer division. */
+__device__ unsigned small_remainder(unsigned a, unsigned b)
+{
+    return a - b * __float2uint_rz(__fdividef(a + 0.5F, b));
+}
+
+/* A match that overlaps itself repeats its first `offset` bytes, so no lane waits for another. */
+__device__ void copy_match(uint8_t *buffer, unsigned to, unsigned offset, unsigned bytes,
+                           unsigned lane)
+{
+    const unsigned from = to - offset;
+    if (bytes <= WARP) {
+        if (lane < bytes)
+            buffer[to + lane] = buffer[from + small_remainder(lane, offset)];
+    } else if (offset == 1) {
+        const uint8_t byte = buffer[from];
+        const unsigned first = (to + 3) / 4, end = (to + bytes) / 4;
+        if (to + lane < 4 * first)
+            buffer[to + lane] = byte;
+        if (4 * end + lane < to + bytes)
+            buffer[4 * end + lane] = byte;
+        for (unsigned i = first + lane; i < end; i += WARP)
+            reinterpret_cast<uint32_t *>(buffer)[i] = byte * 0x01010101U;
+    } else if (offset >= 4 * WARP + 4) {
+        copy_words(buffer, to, from, bytes, lane);
+    } else {
+        const unsigned advance = small_remainder(WARP, offset);
+        for (unsigned i = lane, phase = small_remainder(lane, offset); i < bytes; i += WARP) {
+            buffer[to + i] = buffer[from + phase];
+            phase += advance - (phase + advance >= offset ? offset : 0);
+        }
+    }
+}
+
+/* Adds the bytes that extend a length. It stops past `end`, where the caller's check fails. */
+__device__ unsigned extend_length(const uint8_t *buffer, unsigned &in, unsigned end,
+                                  unsigned length)
+{
+    unsigned byte = 255;
+    while (byte == 255 && in <= end) {
+        byte = buffer[in++];
+        length += byte;
+    }
+    return length;
+}
+
+/* Every lane parses the same bytes, so the warp never diverges on them. `out` never passes `in`. */
+__device__ bool decode_lz4(uint8_t *buffer, unsigned in, unsigned end, unsigned size, unsigned lane)
+{
+    for (unsigned out = 0;;) {
+        const unsigned token = buffer[in++];
+        unsigned literals = token >> 4, match = token & 15;
+        if (literals == 15)
+            literals = extend_length(buffer, in, end, literals);
+        const unsigned literals_at = in;
+        in += literals;
+        if (in > end || out + literals > size)
+            return false;
+        const unsigned offset = buffer[in] | buffer[in + 1] << 8;
+        if (literals)
+            copy_literals(buffer, out, literals_at, literals, lane);
+        out += literals;
+        if (in == end)
+            return out == size;
+        in += 2;
+        if (match == 15)
+            match = extend_length(buffer, in, end, match);
+        match += 4;
+        if (in >= end || offset - 1 >= out || out + match > min(size, in))
+            return false;
+        __syncwarp();
+        copy_match(buffer, out, offset, match, lane);
+        out += match;
+    }
+}
+
+/* Transposes the 8 x 8 bits whose rows are the bytes of (low, high). */
+__device__ void transpose_bits(uint32_t &low, uint32_t &high)
+{
+    uint32_t *const halves[] = {&low, &high};
+    for (uint32_t *half : halves) {
+        uint32_t moved = (*half ^ *half >> 7) & 0x00AA00AA;
+        *half ^= moved ^ moved << 7;
+        moved = (*half ^ *half >> 14) & 0x0000CCCC;
+        *half ^= moved ^ moved << 14;
+    }
+    const uint32_t moved = (low >> 4 ^ high) & 0x0F0F0F0F;
+    high ^= moved;
+    low ^= moved << 4;
+}
+
+template <typename T> struct alignas(sizeof(T) == 1 ? 8 : 16) Octet {
+    T element[8];
+};
+
+/* The eight elements that byte `column` of every plane describes. */
+template <typename T>
+__device__ Octet<T> unshuffle(const uint8_t *planes, unsigned plane_bytes, unsigned column)
+{
+    Octet<T> octet = {};
+#pragma unroll
+    for (unsigned byte = 0; byte < sizeof(T); byte++) {
+        uint32_t rows[2] = {};
+#pragma unroll
+        for (unsigned bit = 0; bit < 8; bit++)
+            rows[bit / 4] |= uint32_t{planes[(8 * byte + bit) * plane_bytes + column]}
+                             << bit % 4 * 8;
+        transpose_bits(rows[0], rows[1]);
+#pragma unroll
+        for (unsigned i = 0; i < 8; i++)
+            octet.element[i] |= T(T(rows[i / 4] >> i % 4 * 8 & 255) << 8 * byte);
+    }
+    return octet;
+}
+
+/* Stores element number `index` of the chunk, if the piece wants it. */
+template <typename T>
+__device__ __noinline__ void place(T *box, const int64_t *stride, const packed_piece_t *piece,
+                                   unsigned index, T value)
+{
+    int64_t target = piece->target;
+    for (int axis = PACKED_RANK - 1; axis >= 0; axis--) {
+        const unsigned along = index % piece->chunk[axis] - piece->start[axis];
+        if (along >= piece->count[axis])
+            return;
+        index /= piece->chunk[axis];
+        target += along * stride[axis];
+    }
+    box[target] = value;
+}
+
+template <typename T>
+__device__ void unshuffle_run(T *target, const uint8_t *planes, unsigned plane_bytes, unsigned lane)
+{
+    const bool aligned = reinterpret_cast<uintptr_t>(target) % alignof(Octet<T>) == 0;
+    for (unsigned column = lane; column < plane_bytes; column += WARP) {
+        const Octet<T> octet = unshuffle<T>(planes, plane_bytes, column);
+        if (aligned) {
+            reinterpret_cast<Octet<T> *>(target)[column] = octet;
+        } else {
+#pragma unroll
+            for (unsigned i = 0; i < 8; i++)
+                target[8 * column + i] = octet.element[i];
+        }
+    }
+}
+
+template <typename T>
+__global__ void __launch_bounds__(MOST_WARPS *WARP)
+    unpack(const __grid_constant__ packed_layout_t layout, const uint8_t *packed, T *box,
+           int32_t *status, int32_t bad_block)
+{
+    extern __shared__ uint4 shared[];
+    const unsigned lane = threadIdx.x, room = buffer_bytes(layout.block_bytes);
+    const int64_t index = int64_t{blockIdx.x} * blockDim.y + threadIdx.y;
+    if (index >= layout.block_count)
+        return;
+    const packed_block_t block =
+        reinterpret_cast<const packed_block_t *>(packed + layout.blocks_offset)[index];
+    const packed_piece_t *piece = reinterpret_cast<const packed_piece_t *>(packed) + block.piece;
+    if (block.count < 8) {
+        T value;
+        if (lane < block.count) {
+            memcpy(&value, packed + block.offset + lane * sizeof(T), sizeof(T));
+            place(box, layout.stride, piece, block.first + lane, value);
+        }
+        return;
+    }
+
+    uint8_t *buffer = reinterpret_cast<uint8_t *>(shared) + threadIdx.y * room;
+    const unsigned size = block.count * sizeof(T), plane_bytes = block.count / 8;
+    bool valid = block.stored > 0 && block.stored <= size + size / 255 + 16;
+    if (valid) {
+        const unsigned in = stage(buffer, room, packed + block.offset, block.stored, lane);
+        valid = decode_lz4(buffer, in, in + block.stored, size, lane);
+    }
+    if (!valid) {
+        atomicMax(status, bad_block);
+        return;
+    }
+    __syncwarp();
+
+    const int64_t into_run = int64_t{block.first} - piece->run_first;
+    if (into_run >= 0 && into_run + block.count <= piece->run_count)
+        return unshuffle_run(box + piece->target + into_run, buffer, plane_bytes, lane);
+    for (unsigned column = lane; column < plane_bytes; column += WARP) {
+        const Octet<T> octet = unshuffle<T>(buffer, plane_bytes, column);
+#pragma unroll
+        for (unsigned i = 0; i < 8; i++)
+            place(box, layout.stride, piece, block.first + 8 * column + i, octet.element[i]);
+    }
+}
+
+template <typename T>
+cudaError_t launch(cudaStream_t stream, const packed_layout_t *layout, const void *packed,
+                   void *box, int32_t *status, int32_t bad_block)
+{
+    constexpr unsigned SHARED_LIMIT = 48 << 10;
+    const unsigned room = buffer_bytes(layout->block_bytes);
+    const unsigned warps = min(MOST_WARPS, SHARED_LIMIT / room);
+    const unsigned blocks = (layout->block_count + warps - 1) / warps;
+    unpack<T><<<blocks, dim3(WARP, warps), warps * room, stream>>>(
+        *layout, static_cast<const uint8_t *>(packed), static_cast<T *>(box), status, bad_block);
+    return cudaGetLastError();
+}
+
+} // namespace
+
+cudaError_t cuda_unpack(cudaStream_t stream, const packed_layout_t *layout, const void *packed,
+                        void *box, int32_t *status, int32_t bad_block)
+{
+    if (layout->block_count == 0)
+        return cudaSuccess;
+    const auto of_size = layout->element_size == 1   ? launch<uint8_t>
+                         : layout->element_size == 2 ? launch<uint16_t>
+                         : layout->element_size == 4 ? launch<uint32_t>
+                                                     : launch<uint64_t>;
+    return of_size(stream, layout, packed, box, status, bad_block);
+}

@@ -1,0 +1,81 @@
+#include "base/sync.h"
+
+#include <errno.h>
+#include <time.h>
+
+static void must(int code, const char *call)
+{
+    if (code != 0)
+        diag_fatal("%s failed with error %d", call, code);
+}
+
+#define MUST(call) must(call, #call)
+
+void monitor_init(monitor_t *monitor)
+{
+    pthread_condattr_t attributes;
+    MUST(pthread_mutex_init(&monitor->mutex, NULL));
+    MUST(pthread_condattr_init(&attributes));
+    MUST(pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC));
+    MUST(pthread_cond_init(&monitor->changed, &attributes));
+    MUST(pthread_condattr_destroy(&attributes));
+}
+
+void monitor_destroy(monitor_t *monitor)
+{
+    MUST(pthread_cond_destroy(&monitor->changed));
+    MUST(pthread_mutex_destroy(&monitor->mutex));
+}
+
+void monitor_enter(monitor_t *monitor)
+{
+    MUST(pthread_mutex_lock(&monitor->mutex));
+}
+
+void monitor_leave(monitor_t *monitor)
+{
+    MUST(pthread_mutex_unlock(&monitor->mutex));
+}
+
+void monitor_notify(monitor_t *monitor)
+{
+    MUST(pthread_cond_broadcast(&monitor->changed));
+}
+
+void monitor_wait(monitor_t *monitor)
+{
+    MUST(pthread_cond_wait(&monitor->changed, &monitor->mutex));
+}
+
+bool monitor_wait_until(monitor_t *monitor, double deadline)
+{
+    const time_t whole = (time_t)deadline;
+    const struct timespec until = {whole, (long)((deadline - (double)whole) * 999999999)};
+    const int code = pthread_cond_timedwait(&monitor->changed, &monitor->mutex, &until);
+    if (code != ETIMEDOUT)
+        must(code, "pthread_cond_timedwait");
+    return code == 0;
+}
+
+status_t thread_start(thread_t *thread, void *(*body)(void *), void *argument, diag_t *diag)
+{
+    const int code = pthread_create(&thread->handle, NULL, body, argument);
+    if (code != 0)
+        return FAIL_ERRNO(diag, code, "cannot start a thread");
+    thread->started = true;
+    return STATUS_OK;
+}
+
+void thread_join(thread_t *thread)
+{
+    if (thread->started)
+        MUST(pthread_join(thread->handle, NULL));
+    thread->started = false;
+}
+
+double clock_seconds(void)
+{
+    struct timespec now;
+    MUST(clock_gettime(CLOCK_MONOTONIC, &now));
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}

@@ -1,0 +1,34 @@
+/* Threads, locks and time. A lock that fails is a broken process, so these calls end it. */
+#pragma once
+
+#include <pthread.h>
+#include <stdbool.h>
+
+#include "base/diag.h"
+
+/* A lock with the one condition that its holders wait on. */
+typedef struct {
+    pthread_mutex_t mutex;
+    pthread_cond_t changed;
+} monitor_t;
+
+void monitor_init(monitor_t *monitor);
+void monitor_destroy(monitor_t *monitor);
+void monitor_enter(monitor_t *monitor);
+void monitor_leave(monitor_t *monitor);
+void monitor_notify(monitor_t *monitor); /* wakes every waiter */
+void monitor_wait(monitor_t *monitor);
+/* Returns false once clock_seconds() has reached `deadline`. */
+bool monitor_wait_until(monitor_t *monitor, double deadline);
+
+/* Starts zeroed; joining one that never started does nothing. */
+typedef struct {
+    pthread_t handle;
+    bool started;
+} thread_t;
+
+status_t thread_start(thread_t *thread, void *(*body)(void *), void *argument, diag_t *diag);
+void thread_join(thread_t *thread);
+
+/* Monotonic, from an arbitrary origin. */
+double clock_seconds(void);
