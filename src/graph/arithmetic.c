@@ -1,0 +1,164 @@
+#include "graph/arithmetic.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "graph/shaping.h"
+
+static node_t *elementwise(graph_t *graph, node_t node)
+{
+    for (int k = 0; node.operand[k]; k++)
+        if (!shape_broadcast(&node.shape, &node.operand[k]->shape, &node.shape))
+            diag_fatal("internal error: operands do not broadcast");
+    for (int k = 0; node.operand[k]; k++)
+        node.operand[k] = graph_broadcast(graph, node.operand[k], &node.shape);
+    return graph_intern(graph, &node);
+}
+
+node_t *apply(graph_t *graph, op_t op, node_t *a, node_t *b)
+{
+    if (a->dtype == DTYPE_FLOAT16) {
+        node_t *wide = apply(graph, op, cast(graph, a, DTYPE_FLOAT32),
+                             b ? cast(graph, b, DTYPE_FLOAT32) : NULL);
+        return op_compares(op) ? wide : cast(graph, wide, DTYPE_FLOAT16);
+    }
+    return elementwise(graph, (node_t){NODE_OP, op_compares(op) ? DTYPE_BOOL : a->dtype,
+                                       .operand = {a, b}, .op = op});
+}
+
+node_t *apply3(graph_t *graph, op_t op, node_t *a, node_t *b, node_t *c)
+{
+    return elementwise(graph, (node_t){NODE_OP, b->dtype, .operand = {a, b, c}, .op = op});
+}
+
+node_t *scalar_integer(graph_t *graph, dtype_t dtype, int64_t value)
+{
+    return graph_constant(graph, dtype, &(shape_t){0}, bits_of_integer(dtype, value));
+}
+
+node_t *scalar_real(graph_t *graph, dtype_t dtype, double value)
+{
+    return graph_constant(graph, dtype, &(shape_t){0}, bits_of_real(dtype, value));
+}
+
+node_t *apply_number(graph_t *graph, op_t op, node_t *a, int64_t b)
+{
+    return apply(graph, op, a, scalar_integer(graph, a->dtype, b));
+}
+
+node_t *apply_real(graph_t *graph, op_t op, node_t *a, double b)
+{
+    return apply(graph, op, a, scalar_real(graph, a->dtype, b));
+}
+
+node_t *choose(graph_t *graph, node_t *condition, node_t *yes, node_t *no)
+{
+    return apply3(graph, OP_WHERE, condition, yes, no);
+}
+
+node_t *logical_not(graph_t *graph, node_t *a)
+{
+    return apply_number(graph, OP_EQUAL, a, 0);
+}
+
+node_t *is_nan(graph_t *graph, node_t *a)
+{
+    if (!dtype_is_float(a->dtype))
+        return graph_constant(graph, DTYPE_BOOL, &a->shape, 0);
+    return apply(graph, OP_NOT_EQUAL, a, a);
+}
+
+node_t *in_range(graph_t *graph, node_t *a, int64_t least, int64_t end)
+{
+    node_t *high_enough = apply(graph, OP_LESS_EQUAL, scalar_integer(graph, a->dtype, least), a);
+    return apply(graph, OP_AND, high_enough, apply_number(graph, OP_LESS, a, end));
+}
+
+static node_t *convert(graph_t *graph, node_kind_t kind, node_t *a, dtype_t dtype)
+{
+    return a->dtype == dtype ? a
+                             : graph_intern(graph, &(node_t){.kind = kind, dtype, a->shape, {a}});
+}
+
+bool cast_is_exact(dtype_t from, dtype_t to)
+{
+    if (from == DTYPE_BOOL || from == to)
+        return true;
+    if (dtype_is_float(from) ? !dtype_is_float(to) : dtype_is_signed(from) && dtype_is_unsigned(to))
+        return false;
+    return dtype_size(from) < dtype_size(to);
+}
+
+node_t *cast(graph_t *graph, node_t *a, dtype_t dtype)
+{
+    if (a->dtype == dtype)
+        return a;
+    if (a->kind == NODE_CONSTANT && a->number == 0)
+        return graph_constant(graph, dtype, &a->shape, 0);
+    if (dtype == DTYPE_BOOL)
+        return apply_number(graph, OP_NOT_EQUAL, a, 0);
+    if (a->dtype == DTYPE_FLOAT16)
+        a = convert(graph, NODE_CAST, a, DTYPE_FLOAT32);
+    if (dtype == DTYPE_FLOAT16)
+        a = convert(graph, NODE_CAST, a, DTYPE_FLOAT64);
+    return convert(graph, NODE_CAST, a, dtype);
+}
+
+node_t *bitcast(graph_t *graph, node_t *a, dtype_t dtype)
+{
+    return convert(graph, NODE_BITCAST, a, dtype);
+}
+
+static int64_t check_number(graph_t *graph, const char *message)
+{
+    diag_t located = {0};
+    diag_record(&located, STATUS_FAILED, "%s", message);
+    if (graph->place.expression)
+        expression_locate(graph->place.expression, graph->place.offset, &located);
+    for (int64_t i = 0; i < graph->checks.count; i++)
+        if (strcmp(graph->checks.items[i], located.message) == 0)
+            return i + 1;
+    PUSH(graph->checks, mem_string(located.message));
+    return graph->checks.count;
+}
+
+node_t *checked(graph_t *graph, node_t *a, node_t *valid, const char *message)
+{
+    node_t *safe = choose(graph, valid, a, scalar_integer(graph, a->dtype, 0));
+    return elementwise(graph, (node_t){NODE_CHECK, a->dtype, .operand = {safe, valid},
+                                       .number = check_number(graph, message)});
+}
+
+/* Negative floats count down as their bits count up. Flipping them twice gives them back. */
+static node_t *flip_negatives(graph_t *graph, node_t *bits)
+{
+    node_t *sign = apply_number(graph, OP_SHIFT_RIGHT, bits, 8 * dtype_size(bits->dtype) - 1);
+    return apply(graph, OP_XOR, bits,
+                 apply_number(graph, OP_AND, sign, fold_identity(OP_MINIMUM, bits->dtype)));
+}
+
+static dtype_t key_dtype(dtype_t dtype)
+{
+    return dtype == DTYPE_FLOAT16   ? DTYPE_INT16
+           : dtype == DTYPE_FLOAT32 ? DTYPE_INT32
+                                    : DTYPE_INT64;
+}
+
+node_t *order_key(graph_t *graph, node_t *a, bool nan_last)
+{
+    if (!dtype_is_float(a->dtype))
+        return a;
+    const dtype_t dtype = key_dtype(a->dtype);
+    const int64_t extreme = fold_identity(nan_last ? OP_MINIMUM : OP_MAXIMUM, dtype);
+    return choose(graph, is_nan(graph, a), scalar_integer(graph, dtype, extreme),
+                  flip_negatives(graph, bitcast(graph, a, dtype)));
+}
+
+node_t *from_order_key(graph_t *graph, node_t *key, dtype_t dtype)
+{
+    if (!dtype_is_float(dtype))
+        return cast(graph, key, dtype);
+    node_t *value =
+        bitcast(graph, flip_negatives(graph, cast(graph, key, key_dtype(dtype))), dtype);
+    return choose(graph, is_nan(graph, value), scalar_real(graph, dtype, NAN), value);
+}

@@ -1,0 +1,190 @@
+#include "graph/graph.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "kernels/scalar.h"
+
+axis_map_t map_identity(int rank)
+{
+    axis_map_t map = {0};
+    for (int axis = 0; axis < rank; axis++) {
+        map.target[axis] = axis;
+        map.step[axis] = 1;
+    }
+    return map;
+}
+
+axis_map_t map_compose(const axis_map_t *outer, int rank, const axis_map_t *inner)
+{
+    axis_map_t map = {0};
+    memcpy(map.offset, inner->offset, sizeof map.offset);
+    for (int middle = 0; middle < MAX_RANK; middle++)
+        if (inner->step[middle])
+            map.offset[inner->target[middle]] += outer->offset[middle] * inner->step[middle];
+    for (int axis = 0; axis < rank; axis++) {
+        const int middle = outer->target[axis];
+        map.target[axis] = middle == NO_AXIS ? NO_AXIS : inner->target[middle];
+        map.step[axis] = middle == NO_AXIS ? 0 : outer->step[axis] * inner->step[middle];
+    }
+    return map;
+}
+
+bool map_equal(const axis_map_t *a, const axis_map_t *b)
+{
+    return memcmp(a->target, b->target, sizeof a->target) == 0 &&
+           memcmp(a->step, b->step, sizeof a->step) == 0 &&
+           memcmp(a->offset, b->offset, sizeof a->offset) == 0;
+}
+
+graph_t *graph_create(void)
+{
+    return NEW(graph_t, 1);
+}
+
+void graph_destroy(graph_t **handle)
+{
+    graph_t *graph = *handle;
+    if (!graph)
+        return;
+    for (int64_t i = 0; i < graph->literals.count; i++)
+        source_close(&graph->literals.items[i].node->source);
+    for (int64_t i = 0; i < graph->checks.count; i++)
+        free(graph->checks.items[i]);
+    for (int64_t i = 0; i < graph->memory.count; i++)
+        free(graph->memory.items[i]);
+    free(graph->literals.items);
+    free(graph->checks.items);
+    free(graph->memory.items);
+    free(graph->nodes.items);
+    free(graph);
+    *handle = NULL;
+}
+
+void *graph_allocate(graph_t *graph, int64_t count, size_t size)
+{
+    void *memory = mem_zeroed(count, size);
+    PUSH(graph->memory, memory);
+    return memory;
+}
+
+static uint64_t mix(uint64_t hash, int64_t value)
+{
+    hash = (hash ^ (uint64_t)value) * 0x9e3779b97f4a7c15U;
+    return hash ^ hash >> 32;
+}
+
+static uint64_t hash_node(const node_t *node)
+{
+    uint64_t hash = mix(mix(mix(node->kind, node->dtype), node->op), node->number);
+    for (int i = 0; i < MAX_OPERANDS; i++)
+        hash = mix(hash, node->operand[i] ? node->operand[i]->id : -1);
+    for (int axis = 0; axis < MAX_RANK; axis++)
+        hash = mix(mix(hash, node->shape.extent[axis]), node->map.offset[axis]);
+    return hash;
+}
+
+static bool same_node(const node_t *a, const node_t *b)
+{
+    return a->kind == b->kind && a->dtype == b->dtype && a->op == b->op &&
+           a->window_op == b->window_op && a->axis == b->axis && a->followers == b->followers &&
+           a->axes == b->axes && a->number == b->number && a->source == b->source &&
+           a->kernel == b->kernel && shape_equal(&a->shape, &b->shape) &&
+           memcmp(a->operand, b->operand, sizeof a->operand) == 0 &&
+           memcmp(a->size, b->size, sizeof a->size) == 0 && map_equal(&a->map, &b->map);
+}
+
+node_t *graph_intern(graph_t *graph, const node_t *pattern)
+{
+    /* An empty input keeps its node, because its attributes still matter. */
+    if (shape_count(&pattern->shape) == 0 && pattern->kind != NODE_CONSTANT &&
+        pattern->kind != NODE_SOURCE)
+        return graph_constant(graph, pattern->dtype, &pattern->shape, 0);
+    node_t **bucket = &graph->buckets[hash_node(pattern) % GRAPH_BUCKETS];
+    for (node_t *node = *bucket; node; node = node->next_in_bucket)
+        if (same_node(node, pattern))
+            return node;
+    node_t *node = graph_allocate(graph, 1, sizeof *node);
+    *node = *pattern;
+    node->id = graph->nodes.count;
+    node->depth = 0;
+    for (int i = 0; i < MAX_OPERANDS; i++)
+        if (node->operand[i])
+            node->depth = max64(node->depth, node->operand[i]->depth + 1);
+    node->place = graph->place;
+    node->is_input = false;
+    node->selected = -1;
+    node->next_in_bucket = *bucket;
+    *bucket = node;
+    PUSH(graph->nodes, node);
+    return node;
+}
+
+static node_t *source_node(graph_t *graph, source_t *source)
+{
+    const source_info_t *info = source_info(source);
+    return graph_intern(graph, &(node_t){NODE_SOURCE, info->dtype, info->shape, .source = source});
+}
+
+node_t *graph_input(graph_t *graph, source_t *source)
+{
+    node_t *node = source_node(graph, source);
+    node->is_input = true;
+    return node;
+}
+
+node_t *graph_literal(graph_t *graph, dtype_t dtype, const shape_t *shape, const void *data)
+{
+    const int64_t bytes = shape_count(shape) * dtype_size(dtype);
+    if (bytes == 0)
+        return graph_constant(graph, dtype, shape, 0);
+    for (int64_t i = 0; i < graph->literals.count; i++) {
+        const literal_t *known = &graph->literals.items[i];
+        if (known->node->dtype == dtype && shape_equal(&known->node->shape, shape) &&
+            memcmp(known->data, data, (size_t)bytes) == 0)
+            return known->node;
+    }
+    void *copy = memcpy(graph_allocate(graph, bytes, 1), data, (size_t)bytes);
+    node_t *node = source_node(graph, source_from_memory(copy, dtype, shape));
+    PUSH(graph->literals, (literal_t){copy, node});
+    return node;
+}
+
+node_t *graph_constant(graph_t *graph, dtype_t dtype, const shape_t *shape, int64_t bits)
+{
+    return graph_intern(graph, &(node_t){NODE_CONSTANT, dtype, *shape, .number = bits});
+}
+
+node_t *graph_arange(graph_t *graph, int64_t count)
+{
+    return graph_intern(graph, &(node_t){.kind = NODE_INDEX, DTYPE_INT64, {1, {count}}});
+}
+
+int64_t bits_of_real(dtype_t dtype, double value)
+{
+    if (dtype == DTYPE_FLOAT16)
+        return half_from_double(value);
+    return dtype == DTYPE_FLOAT32 ? f32_to_bits((float)value) : (int64_t)f64_to_bits(value);
+}
+
+int64_t bits_of_integer(dtype_t dtype, int64_t value)
+{
+    return dtype_is_float(dtype) ? bits_of_real(dtype, (double)value) : value;
+}
+
+int plane_count(const node_t *node)
+{
+    return node->kind == NODE_REDUCE ? 1 + 2 * node->followers : 1;
+}
+
+dtype_t plane_dtype(const node_t *node, int plane)
+{
+    return plane > 0 && plane % 2 == 0 ? DTYPE_INT64 : node->dtype;
+}
+
+op_t plane_op(const node_t *node, int plane)
+{
+    if (plane > 0 && plane % 2 == 0)
+        return node->number ? OP_ADD : OP_MINIMUM;
+    return node->op;
+}

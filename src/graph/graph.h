@@ -1,0 +1,141 @@
+/* The typed graph: every value of a job as a node with a type and a shape, in a handful of kinds
+ * that the planner knows how to stream. Equal nodes are one node, and the graph owns them all.
+ * The builders trust their callers; NumPy's rules and their errors live in lang/. */
+#pragma once
+
+#include "expr/ast.h"
+#include "io/source.h"
+#include "kernels/device.h"
+
+typedef enum {
+    NODE_SOURCE,   /* `source` */
+    NODE_CONSTANT, /* every element has the bits `number`; all empty arrays are of this kind */
+    NODE_INDEX,    /* 0, 1, 2, ... */
+    NODE_NONZERO,  /* the places where the 1-D bool operand is true */
+    NODE_TAKE,     /* the rows operand[1] of operand[0] along `axis`, picked while reading */
+    NODE_VIEW,     /* `map` */
+    NODE_MERGE,    /* `number` axes of the operand, from `axis` on, as one */
+    /* The operands of the next four have the node's shape. */
+    NODE_OP,
+    NODE_CAST,
+    NODE_BITCAST,
+    NODE_CHECK,  /* operand[0]; fails the run with message `number` where operand[1] is false */
+    NODE_GATHER, /* NumPy's take_along_axis(operand[0], operand[1], axis) */
+    NODE_PAD, /* `size` elements in front along each axis, the rest behind; reflects if `number` */
+    /* `window_op` over the `size` elements from each place on. `number` is the rank to select;
+     * operand[1] and operand[2] are the weights and their symmetry. */
+    NODE_WINDOW,
+    NODE_SPARSE_DOT, /* of frames, first and end of each row, weights and columns */
+    /* Folds operand[0] by `op` over `axes`, which keep extent 1. With the labels operand[1], `axis`
+     * (one of them) holds the bins instead. operand[2] feeds `followers`; see below. */
+    NODE_REDUCE,
+    NODE_PLANE, /* plane `number` of a reduction */
+    NODE_USER,  /* `kernel`; `axes` has a bit for each operand that is cut into batches */
+} node_kind_t;
+
+/* Every reduction is a fold of integers, so no order of work can change it. Plane 0 is that fold.
+ * A follower is a second fold whose terms count only relative to an "epoch" derived from plane 0,
+ * and which starts afresh whenever its epoch rises:
+ * - argmax (`number` is 0): the epoch is the largest key, and the fold the least index that has it;
+ * - a floating sum (`number` bits to a digit): plane 0 is the largest exponent, the epochs are the
+ *   positions of the top few digits below it, and each fold is the sum of one digit of every term.
+ */
+enum { MAX_FOLLOWERS = 8, MAX_PLANES = 1 + 2 * MAX_FOLLOWERS };
+
+static inline int epoch_plane(int follower)
+{
+    return 1 + 2 * follower;
+}
+
+static inline int follower_plane(int follower)
+{
+    return 2 + 2 * follower;
+}
+
+/* From the indices of one array to those of another: index j of the other is offset[j] plus
+ * step[k] times index k, for every axis k with target[k] == j. Unused entries are zero. */
+typedef struct {
+    int target[MAX_RANK]; /* NO_AXIS for an axis along which the values repeat */
+    int64_t step[MAX_RANK], offset[MAX_RANK];
+} axis_map_t;
+
+enum { NO_AXIS = -1, MAX_OPERANDS = H5MILL_MAX_ARGUMENTS };
+
+axis_map_t map_identity(int rank);
+/* First `outer`, which has `rank` axes, then `inner`. */
+axis_map_t map_compose(const axis_map_t *outer, int rank, const axis_map_t *inner);
+bool map_equal(const axis_map_t *a, const axis_map_t *b);
+
+/* Where in a job something was written. */
+typedef struct {
+    const expression_t *expression;
+    int64_t offset;
+} place_t;
+
+typedef struct node {
+    node_kind_t kind;
+    dtype_t dtype;
+    shape_t shape;
+    struct node *operand[MAX_OPERANDS];
+    op_t op;
+    window_op_t window_op;
+    int axis, followers;
+    uint32_t axes;
+    int64_t number, size[MAX_RANK];
+    axis_map_t map;
+    source_t *source;
+    const user_kernel_t *kernel;
+
+    /* The rest is not part of a node's identity. */
+    int64_t id; /* its position in the graph, behind its operands */
+    int64_t depth;
+    place_t place;
+    bool is_input;    /* a source that lies in the user's files */
+    int64_t selected; /* how many elements are true, once NODE_NONZERO has counted them; else -1 */
+    struct node *next_in_bucket;
+} node_t;
+
+typedef struct {
+    const void *data;
+    node_t *node;
+} literal_t;
+
+enum { GRAPH_BUCKETS = 1 << 14 };
+
+typedef struct {
+    LIST(node_t *) nodes;
+    LIST(char *) checks; /* message number n is checks.items[n - 1] */
+    LIST(literal_t) literals;
+    LIST(void *) memory;
+    place_t place; /* given to new nodes */
+    node_t *buckets[GRAPH_BUCKETS];
+} graph_t;
+
+graph_t *graph_create(void);
+void graph_destroy(graph_t **graph);
+
+/* Zeroed memory that lives as long as the graph. */
+void *graph_allocate(graph_t *graph, int64_t count, size_t size);
+
+/* The node equal to `pattern`, whose members from `id` on are ignored. */
+node_t *graph_intern(graph_t *graph, const node_t *pattern);
+
+/* The source stays the caller's. */
+node_t *graph_input(graph_t *graph, source_t *source);
+/* Copies the data. */
+node_t *graph_literal(graph_t *graph, dtype_t dtype, const shape_t *shape, const void *data);
+node_t *graph_constant(graph_t *graph, dtype_t dtype, const shape_t *shape, int64_t bits);
+node_t *graph_arange(graph_t *graph, int64_t count);
+
+/* The bits of a number in a type that holds it, or to which it rounds. */
+int64_t bits_of_real(dtype_t dtype, double value);
+int64_t bits_of_integer(dtype_t dtype, int64_t value);
+
+int plane_count(const node_t *reduction);
+dtype_t plane_dtype(const node_t *reduction, int plane);
+op_t plane_op(const node_t *reduction, int plane);
+
+static inline int64_t node_bytes(const node_t *node)
+{
+    return mul_saturated(shape_count(&node->shape), dtype_size(node->dtype));
+}

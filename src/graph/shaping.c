@@ -1,0 +1,306 @@
+#include "graph/shaping.h"
+
+#include <stdlib.h>
+
+#include "graph/arithmetic.h"
+
+static void repeat_along_unit_axes(axis_map_t *map, const shape_t *shape)
+{
+    for (int axis = 0; axis < shape->rank; axis++) {
+        if (shape->extent[axis] == 1 || map->target[axis] == NO_AXIS) {
+            map->target[axis] = NO_AXIS;
+            map->step[axis] = 0;
+        }
+    }
+}
+
+node_t *graph_view(graph_t *graph, node_t *node, const shape_t *shape, const axis_map_t *map)
+{
+    if (node->kind == NODE_CONSTANT)
+        return graph_constant(graph, node->dtype, shape, node->number);
+    node_t view = {NODE_VIEW, node->dtype, *shape, {node}, .map = *map};
+    repeat_along_unit_axes(&view.map, shape);
+    if (node->kind == NODE_VIEW) {
+        view.map = map_compose(&view.map, shape->rank, &node->map);
+        view.operand[0] = node->operand[0];
+    }
+    axis_map_t identity = map_identity(shape->rank);
+    repeat_along_unit_axes(&identity, shape);
+    if (shape_equal(shape, &view.operand[0]->shape) && map_equal(&view.map, &identity))
+        return view.operand[0];
+    return graph_intern(graph, &view);
+}
+
+bool shape_broadcast(const shape_t *a, const shape_t *b, shape_t *result)
+{
+    const shape_t *fewer = a->rank < b->rank ? a : b;
+    shape_t shape = fewer == a ? *b : *a;
+    for (int axis = 0; axis < fewer->rank; axis++) {
+        int64_t *extent = &shape.extent[shape.rank - fewer->rank + axis];
+        if (*extent == 1)
+            *extent = fewer->extent[axis];
+        else if (fewer->extent[axis] != 1 && fewer->extent[axis] != *extent)
+            return false;
+    }
+    *result = shape;
+    return true;
+}
+
+node_t *graph_spread(graph_t *graph, node_t *node, const shape_t *shape, const int *position)
+{
+    axis_map_t map = {0};
+    for (int axis = 0; axis < shape->rank; axis++)
+        map.target[axis] = NO_AXIS;
+    for (int axis = 0; axis < node->shape.rank; axis++) {
+        if (node->shape.extent[axis] != 1) {
+            map.target[position[axis]] = axis;
+            map.step[position[axis]] = 1;
+        }
+    }
+    return graph_view(graph, node, shape, &map);
+}
+
+node_t *graph_broadcast(graph_t *graph, node_t *node, const shape_t *shape)
+{
+    int position[MAX_RANK] = {0};
+    for (int axis = 0; axis < node->shape.rank; axis++)
+        position[axis] = shape->rank - node->shape.rank + axis;
+    return graph_spread(graph, node, shape, position);
+}
+
+node_t *graph_axis_index(graph_t *graph, const shape_t *shape, int axis)
+{
+    const int position[MAX_RANK] = {axis};
+    return graph_spread(graph, graph_arange(graph, shape->extent[axis]), shape, position);
+}
+
+node_t *graph_slice(graph_t *graph, node_t *node, int axis, int64_t start, int64_t step,
+                    int64_t count)
+{
+    shape_t shape = node->shape;
+    axis_map_t map = map_identity(shape.rank);
+    shape.extent[axis] = count;
+    map.offset[axis] = start;
+    map.step[axis] = step;
+    return graph_view(graph, node, &shape, &map);
+}
+
+node_t *graph_drop_axes(graph_t *graph, node_t *node, uint32_t axes)
+{
+    shape_t shape = {0};
+    int position[MAX_RANK] = {0};
+    for (int axis = 0; axis < node->shape.rank; axis++) {
+        if (!has_axis(axes, axis)) {
+            position[axis] = shape.rank;
+            shape.extent[shape.rank++] = node->shape.extent[axis];
+        }
+    }
+    return graph_spread(graph, node, &shape, position);
+}
+
+/* Whether the axes are pieces of one axis of a view's operand, in order and without gaps. */
+static bool split_from_one(const node_t *node, int first, int count)
+{
+    if (node->kind != NODE_VIEW)
+        return false;
+    for (int axis = first + 1; axis < first + count; axis++)
+        if (node->map.target[axis] != node->map.target[first] ||
+            node->map.step[axis - 1] != node->map.step[axis] * node->shape.extent[axis])
+            return false;
+    return true;
+}
+
+static node_t *merge_axes(graph_t *graph, node_t *node, int first, int count)
+{
+    shape_t shape = {node->shape.rank - count + 1, {0}};
+    axis_map_t map = {0};
+    for (int axis = 0; axis < shape.rank; axis++) {
+        map.target[axis] = axis < first ? axis : axis + count - 1;
+        map.step[axis] = 1;
+        shape.extent[axis] = node->shape.extent[map.target[axis]];
+    }
+    for (int axis = first; axis < first + count - 1; axis++)
+        shape.extent[first] *= node->shape.extent[axis];
+    /* Running past the end of the last axis is sound once the views are composed. */
+    if (node->kind == NODE_CONSTANT || split_from_one(node, first, count))
+        return graph_view(graph, node, &shape, &map);
+    return graph_intern(
+        graph, &(node_t){NODE_MERGE, node->dtype, shape, {node}, .axis = first, .number = count});
+}
+
+/* Pairs off runs of old and new axes with equal products: each old run is merged, then split. */
+node_t *graph_reshape(graph_t *graph, node_t *node, const shape_t *shape)
+{
+    if (shape_count(shape) == 0)
+        return graph_constant(graph, node->dtype, shape, 0);
+    uint32_t units = 0;
+    for (int axis = 0; axis < node->shape.rank; axis++)
+        units |= (uint32_t)(node->shape.extent[axis] == 1) << axis;
+    node = graph_drop_axes(graph, node, units);
+    axis_map_t map = {0};
+    for (int old = 0, first = 0; old < node->shape.rank; old++) {
+        int merged = 1, end = first;
+        int64_t have = node->shape.extent[old], want = 1;
+        while (have != want) {
+            if (want < have)
+                want *= shape->extent[end++];
+            else
+                have *= node->shape.extent[old + merged++];
+        }
+        if (merged > 1)
+            node = merge_axes(graph, node, old, merged);
+        for (; first < end; first++) {
+            map.target[first] = old;
+            map.step[first] = want /= shape->extent[first];
+        }
+    }
+    return graph_view(graph, node, shape, &map);
+}
+
+node_t *graph_look_up(graph_t *graph, node_t *table, int axis, node_t *index)
+{
+    const int added = index->shape.rank > 1 ? index->shape.rank - 1 : 0;
+    shape_t shape = {table->shape.rank + added, {0}};
+    int table_position[MAX_RANK] = {0}, index_position[MAX_RANK] = {0};
+    for (int k = 0; k < table->shape.rank; k++) {
+        table_position[k] = k < axis ? k : k + added;
+        shape.extent[table_position[k]] = k == axis ? 1 : table->shape.extent[k];
+    }
+    for (int k = 0; k < index->shape.rank; k++) {
+        index_position[k] = axis + k;
+        shape.extent[axis + k] = index->shape.extent[k];
+    }
+    shape_t table_shape = shape;
+    table_shape.extent[axis + added] = table->shape.extent[axis];
+    const node_t gather = {NODE_GATHER,
+                           table->dtype,
+                           shape,
+                           {graph_spread(graph, table, &table_shape, table_position),
+                            graph_spread(graph, index, &shape, index_position)},
+                           .axis = axis + added};
+    return graph_drop_axes(graph, graph_intern(graph, &gather), index->shape.rank ? 0 : 1U << axis);
+}
+
+typedef struct {
+    const node_t *node, *rows;
+    int axis;
+    node_t *result;
+} taken_t;
+
+typedef struct {
+    graph_t *graph;
+    LIST(taken_t) known; /* shared operands are visited once */
+} taking_t;
+
+static node_t *take(taking_t *taking, node_t *node, int axis, node_t *rows);
+
+/* The axis of operand k that runs along with `axis`; NO_AXIS if the operand serves all of it. */
+static int operand_axis(const node_t *node, int k, int axis)
+{
+    switch (node->kind) {
+    case NODE_MERGE:
+        return axis < node->axis ? axis : axis + (int)node->number - 1;
+    case NODE_WINDOW:
+        return k == 0 ? axis : NO_AXIS;
+    case NODE_SPARSE_DOT:
+        return k > 2 || (k == 0 && axis == 1) ? NO_AXIS : axis;
+    case NODE_GATHER:
+        return k == 0 && axis == node->axis ? NO_AXIS : axis;
+    default:
+        return axis;
+    }
+}
+
+/* Whether each row along the axis comes from the same row of the operands alone. */
+static bool rows_are_independent(const node_t *node, int axis)
+{
+    switch (node->kind) {
+    case NODE_SOURCE:
+    case NODE_NONZERO:
+    case NODE_USER: /* it may look at the frame's index */
+        return false;
+    case NODE_TAKE:
+        return axis == node->axis;
+    case NODE_MERGE:
+        return axis != node->axis;
+    case NODE_PAD:
+    case NODE_WINDOW:
+        return node->shape.extent[axis] == node->operand[0]->shape.extent[axis];
+    case NODE_PLANE:
+        return !has_axis(node->operand[0]->axes, axis);
+    case NODE_VIEW:
+        for (int other = 0; other < node->shape.rank; other++)
+            if (other != axis && node->map.step[axis] &&
+                node->map.target[other] == node->map.target[axis])
+                return false;
+        return true;
+    default:
+        return true;
+    }
+}
+
+static node_t *take_through_view(taking_t *taking, node_t *view, int axis, node_t *rows)
+{
+    graph_t *graph = taking->graph;
+    shape_t shape = view->shape;
+    axis_map_t map = view->map;
+    node_t *operand = view->operand[0];
+    const int target = map.target[axis];
+    shape.extent[axis] = rows->shape.extent[0];
+    if (target != NO_AXIS) {
+        if (map.step[axis] != 1)
+            rows = apply_number(graph, OP_MULTIPLY, rows, map.step[axis]);
+        if (map.offset[target] != 0)
+            rows = apply_number(graph, OP_ADD, rows, map.offset[target]);
+        operand = take(taking, operand, target, rows);
+        map.step[axis] = 1;
+        map.offset[target] = 0;
+    }
+    return graph_view(graph, operand, &shape, &map);
+}
+
+static node_t *take_anew(taking_t *taking, node_t *node, int axis, node_t *rows)
+{
+    node_t taken = *node;
+    taken.shape.extent[axis] = rows->shape.extent[0];
+    if (!rows_are_independent(node, axis))
+        return graph_intern(
+            taking->graph,
+            &(node_t){NODE_TAKE, node->dtype, taken.shape, {node, rows}, .axis = axis});
+    if (node->kind == NODE_INDEX)
+        return rows;
+    if (node->kind == NODE_VIEW)
+        return take_through_view(taking, node, axis, rows);
+    if (node->kind == NODE_TAKE) {
+        taken.operand[1] = take(taking, node->operand[1], 0, rows);
+        return graph_intern(taking->graph, &taken);
+    }
+    for (int k = 0; k < MAX_OPERANDS; k++)
+        if (node->operand[k] && operand_axis(node, k, axis) != NO_AXIS)
+            taken.operand[k] = take(taking, node->operand[k], operand_axis(node, k, axis), rows);
+    return graph_intern(taking->graph, &taken);
+}
+
+static node_t *take(taking_t *taking, node_t *node, int axis, node_t *rows)
+{
+    for (int64_t i = 0; i < taking->known.count; i++) {
+        const taken_t *known = &taking->known.items[i];
+        if (known->node == node && known->axis == axis && known->rows == rows)
+            return known->result;
+    }
+    node_t *result = take_anew(taking, node, axis, rows);
+    PUSH(taking->known, (taken_t){node, rows, axis, result});
+    return result;
+}
+
+node_t *graph_take(graph_t *graph, node_t *node, int axis, node_t *rows)
+{
+    shape_t shape = node->shape;
+    shape.extent[axis] = rows->shape.extent[0];
+    if (shape_count(&shape) == 0)
+        return graph_constant(graph, node->dtype, &shape, 0);
+    taking_t taking = {.graph = graph};
+    node_t *result = take(&taking, node, axis, rows);
+    free(taking.known.items);
+    return result;
+}

@@ -1,0 +1,29 @@
+/* Nodes that rearrange elements. */
+#pragma once
+
+#include "graph/graph.h"
+
+/* `map` leads from the view's indices to the node's. */
+node_t *graph_view(graph_t *graph, node_t *node, const shape_t *shape, const axis_map_t *map);
+
+/* Returns false if the shapes do not broadcast together. */
+bool shape_broadcast(const shape_t *a, const shape_t *b, shape_t *result);
+node_t *graph_broadcast(graph_t *graph, node_t *node, const shape_t *shape);
+
+/* Spreads the node over `shape`, its axis k becoming axis position[k]. */
+node_t *graph_spread(graph_t *graph, node_t *node, const shape_t *shape, const int *position);
+/* The index along one axis of `shape`, at every place. */
+node_t *graph_axis_index(graph_t *graph, const shape_t *shape, int axis);
+
+node_t *graph_slice(graph_t *graph, node_t *node, int axis, int64_t start, int64_t step,
+                    int64_t count);
+node_t *graph_reshape(graph_t *graph, node_t *node, const shape_t *shape);
+/* Removes these axes, which have extent 1. */
+node_t *graph_drop_axes(graph_t *graph, node_t *node, uint32_t axes);
+
+/* The rows that a 1-D int64 node of valid indices names. The choice moves down to the inputs
+ * wherever it can, so that other rows are not read. */
+node_t *graph_take(graph_t *graph, node_t *node, int axis, node_t *rows);
+
+/* NumPy's take(table, index, axis) for valid int64 indices, with that whole axis at hand. */
+node_t *graph_look_up(graph_t *graph, node_t *table, int axis, node_t *index);

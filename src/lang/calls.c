@@ -1,0 +1,186 @@
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/suggest.h"
+#include "lang/functions.h"
+
+static const function_t *const groups[] = {elementwise_functions, reduction_functions,
+                                           shape_functions,       product_functions,
+                                           filter_functions,      convention_functions};
+
+const function_t *function_find(const char *name)
+{
+    for (int64_t i = 0; i < COUNT_OF(groups); i++)
+        for (const function_t *function = groups[i]; function->name; function++)
+            if (strcmp(function->name, name) == 0)
+                return function;
+    return NULL;
+}
+
+static bool is_known_from_numpy(const char *name)
+{
+    static const char names[] =
+        " append arccos arccosh arcsin arcsinh arctan arctanh argsort argwhere average bincount "
+        "cbrt"
+        " concatenate convolve convolve1d corrcoef correlate cosh cov cross cumprod cumsum deg2rad"
+        " diag diff digitize dot einsum exp2 expand_dims expm1 eye fft flip fmax fmin fmod full"
+        " gradient histogram2d hstack inner interp isclose isin label linalg linspace matmul "
+        "meshgrid"
+        " moveaxis nanargmax nanargmin nanmedian nanpercentile nanprod nonzero ones ones_like outer"
+        " pad percentile prod ptp quantile rad2deg random repeat roll rot90 rotate round "
+        "searchsorted"
+        " shift sign sinh sobel sort squeeze stack swapaxes take tile trace trapezoid trunc unique"
+        " vstack zeros zeros_like zoom ";
+    return strstr(names, label_format(" %s ", name).chars) != NULL;
+}
+
+void refuse_unknown_function(evaluator_t *ev, const char *name, bool as_method)
+{
+    if (is_known_from_numpy(name))
+        refuse(ev, "NumPy or SciPy has '%s', but h5mill does not", name);
+    if (as_method && function_find(name))
+        refuse(ev, "arrays have no method '%s'; write %s(...)", name, name);
+    suggestion_t suggestion = {.word = name};
+    for (int64_t i = 0; i < COUNT_OF(groups); i++)
+        for (const function_t *function = groups[i]; function->name; function++)
+            if (!as_method || function->use == ALSO_METHOD)
+                suggestion_offer(&suggestion, function->name);
+    for (int64_t i = 0; i < ev->job->kernels.count && !as_method; i++)
+        suggestion_offer(&suggestion, ev->job->kernels.items[i].name);
+    for (dtype_t dtype = 0; dtype < DTYPE_COUNT && !as_method; dtype++)
+        suggestion_offer(&suggestion, dtype_name(dtype));
+    refuse(ev, "unknown %s '%s'%s", as_method ? "method" : "function", name,
+           suggestion_label(&suggestion).chars);
+}
+
+typedef struct {
+    char name[MAX_ARGUMENTS][16];
+    int count, required, positional;
+    bool gathers; /* the last positional one */
+} signature_t;
+
+static signature_t signature_of(const function_t *function)
+{
+    signature_t signature = {.required = MAX_ARGUMENTS, .positional = MAX_ARGUMENTS};
+    for (const char *word = function->parameters; *word; word += strspn(word, " ")) {
+        if (*word == '*')
+            signature.positional = signature.count;
+        if (*word == '|' || *word == '*')
+            signature.required = (int)min64(signature.required, signature.count);
+        else
+            memcpy(signature.name[signature.count++], word, strcspn(word, " ."));
+        word += strcspn(word, " ");
+        signature.gathers |= word[-1] == '.';
+    }
+    signature.required = (int)min64(signature.required, signature.count);
+    signature.positional = (int)min64(signature.positional, signature.count);
+    return signature;
+}
+
+static int position_of(const signature_t *signature, const char *name)
+{
+    int position = signature->count - 1;
+    while (position >= 0 && strcmp(signature->name[position], name) != 0)
+        position--;
+    return position;
+}
+
+value_t argument_named(const call_t *call, const char *name)
+{
+    const signature_t signature = signature_of(call->function);
+    const int position = position_of(&signature, name);
+    return position < 0 ? (value_t){0} : call->argument[position];
+}
+
+static void bind_keyword(evaluator_t *ev, call_t *call, const signature_t *signature,
+                         const argument_t *argument)
+{
+    const int position = position_of(signature, argument->keyword);
+    if (position < 0) {
+        suggestion_t suggestion = {.word = argument->keyword};
+        for (int i = 0; i < signature->count; i++)
+            suggestion_offer(&suggestion, signature->name[i]);
+        refuse(ev, "%s has no argument '%s'%s", call->function->name, argument->keyword,
+               suggestion_label(&suggestion).chars);
+    }
+    if (call->argument[position].is != VALUE_IS_ABSENT)
+        refuse(ev, "%s gets its argument '%s' twice", call->function->name, argument->keyword);
+    call->argument[position] = argument->value;
+}
+
+value_t function_call(evaluator_t *ev, const function_t *function, const argument_t *arguments,
+                      int64_t count)
+{
+    const signature_t signature = signature_of(function);
+    call_t call = {.function = function};
+    int64_t positional = 0;
+    while (positional < count && !arguments[positional].keyword)
+        positional++;
+    if (positional > signature.positional && !signature.gathers)
+        refuse(ev, "%s takes at most %d %s by position, not %" PRId64, function->name,
+               signature.positional, signature.positional == 1 ? "argument" : "arguments",
+               positional);
+    for (int64_t i = 0; i < min64(positional, signature.positional); i++)
+        call.argument[i] = arguments[i].value;
+    if (positional > signature.positional) {
+        const int last = signature.positional - 1;
+        value_t *items = graph_allocate(ev->graph, positional - last, sizeof *items);
+        for (int64_t i = last; i < positional; i++)
+            items[i - last] = arguments[i].value;
+        call.argument[last] =
+            (value_t){VALUE_IS_SEQUENCE, .items = items, .count = positional - last};
+    }
+    for (int64_t i = positional; i < count; i++)
+        bind_keyword(ev, &call, &signature, &arguments[i]);
+    for (int i = 0; i < signature.required; i++)
+        if (call.argument[i].is == VALUE_IS_ABSENT)
+            refuse(ev, "%s needs its argument '%s'", function->name, signature.name[i]);
+    return function->build(ev, &call);
+}
+
+/* One description for each kernel and list of types, so that equal calls are one node. */
+static const user_kernel_t *describe(evaluator_t *ev, const job_kernel_t *kernel,
+                                     const node_t *call, int count)
+{
+    user_kernel_t wanted = {
+        .name = kernel->name, kernel->entry, kernel->cuda, kernel->cpu, count, call->dtype};
+    for (int i = 0; i < count; i++)
+        wanted.argument[i] = call->operand[i]->dtype;
+    for (int64_t i = 0; i < ev->graph->nodes.count; i++) {
+        const user_kernel_t *known = ev->graph->nodes.items[i]->kernel;
+        if (known && known->name == wanted.name && known->arguments == count &&
+            memcmp(known->argument, wanted.argument, sizeof wanted.argument) == 0)
+            return known;
+    }
+    user_kernel_t *kept = graph_allocate(ev->graph, 1, sizeof *kept);
+    *kept = wanted;
+    return kept;
+}
+
+value_t user_kernel_call(evaluator_t *ev, const job_kernel_t *kernel, const argument_t *arguments,
+                         int64_t count)
+{
+    if (count < 1 || count > MAX_OPERANDS || arguments[count - 1].keyword)
+        refuse(ev, "a kernel takes 1 to %d arguments, all by position", MAX_OPERANDS);
+    const node_t *first = as_array(ev, arguments[0].value);
+    if (first->shape.rank == 0)
+        refuse(ev, "the first argument of %s needs an axis of frames", kernel->name);
+    node_t call = {
+        .kind = NODE_USER, kernel->has_dtype ? kernel->dtype : first->dtype, first->shape};
+    if (kernel->has_frame) {
+        require_rank(ev, kernel->frame.rank + 1);
+        call.shape = (shape_t){kernel->frame.rank + 1, {first->shape.extent[0]}};
+        memcpy(call.shape.extent + 1, kernel->frame.extent,
+               (size_t)kernel->frame.rank * sizeof(int64_t));
+    }
+    require_size(ev, &call.shape);
+    for (int i = 0; i < count; i++) {
+        const shape_t *shape = &(call.operand[i] = as_array(ev, arguments[i].value))->shape;
+        if (shape_count(shape) == 0 && shape_count(&call.shape) > 0)
+            refuse_shape(ev, "argument %d of %s is empty", i + 1, kernel->name);
+        if (shape->rank == first->shape.rank && shape->extent[0] == first->shape.extent[0])
+            call.axes |= 1U << i;
+    }
+    call.kernel = describe(ev, kernel, &call, (int)count);
+    return array_value(graph_intern(ev->graph, &call));
+}

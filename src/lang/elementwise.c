@@ -1,0 +1,156 @@
+#include <float.h>
+#include <math.h>
+
+#include "graph/arithmetic.h"
+#include "graph/shaping.h"
+#include "lang/functions.h"
+
+static value_t build_float_function(evaluator_t *ev, const call_t *call)
+{
+    node_t *a = as_array(ev, call->argument[0]);
+    return array_value(apply(ev->graph, (op_t)call->function->variant,
+                             cast(ev->graph, a, float_type_for(a->dtype)), NULL));
+}
+
+static value_t build_floor_or_ceil(evaluator_t *ev, const call_t *call)
+{
+    node_t *a = as_array(ev, call->argument[0]);
+    return dtype_is_float(a->dtype) ? build_float_function(ev, call) : array_value(a);
+}
+
+static value_t build_abs(evaluator_t *ev, const call_t *call)
+{
+    node_t *a = as_array(ev, call->argument[0]);
+    const bool has_sign = dtype_is_float(a->dtype) || dtype_is_signed(a->dtype);
+    return array_value(has_sign ? apply(ev->graph, OP_ABS, a, NULL) : a);
+}
+
+static node_t *apply_as(evaluator_t *ev, op_t op, value_t a, value_t b, dtype_t dtype)
+{
+    node_t *const nodes[] = {as_array_of(ev, a, dtype), as_array_of(ev, b, dtype)};
+    require_broadcast(ev, nodes, 2);
+    return apply(ev->graph, op, nodes[0], nodes[1]);
+}
+
+static value_t build_float_pair(evaluator_t *ev, const call_t *call)
+{
+    const value_t *both = call->argument;
+    dtype_t dtype = float_type_for(result_type(ev, both, 2));
+    if (!is_python_scalar(both[0]) && !is_python_scalar(both[1])) /* int8 with uint8 is float16 */
+        dtype = promote(float_type_for(result_type(ev, both, 1)),
+                        float_type_for(result_type(ev, both + 1, 1)));
+    return array_value(apply_as(ev, (op_t)call->function->variant, both[0], both[1], dtype));
+}
+
+static value_t build_extreme(evaluator_t *ev, const call_t *call)
+{
+    return array_value(apply_as(ev, (op_t)call->function->variant, call->argument[0],
+                                call->argument[1], result_type(ev, call->argument, 2)));
+}
+
+static value_t build_clip(evaluator_t *ev, const call_t *call)
+{
+    value_t values[3] = {array_value(as_array(ev, call->argument[0]))};
+    const dtype_t own = values[0].node->dtype;
+    op_t ops[3] = {0};
+    int count = 1;
+    for (int k = 1; k <= 2; k++) {
+        const value_t bound =
+            is_given(call->argument[k]) ? call->argument[k] : call->argument[k + 2];
+        const bool never_binds = bound.is == VALUE_IS_INTEGER && !dtype_is_float(own) &&
+                                 own != DTYPE_BOOL &&
+                                 side_of_range(bound.integer, own) == (k == 1 ? -1 : 1);
+        if (is_given(bound) && !never_binds) {
+            ops[count] = k == 1 ? OP_MAXIMUM : OP_MINIMUM;
+            values[count++] = bound;
+        }
+    }
+    const dtype_t dtype = result_type(ev, values, count);
+    for (int k = 1; k < count; k++)
+        values[0].node = apply_as(ev, ops[k], values[0], values[k], dtype);
+    return values[0];
+}
+
+static value_t build_where(evaluator_t *ev, const call_t *call)
+{
+    const dtype_t dtype = result_type(ev, call->argument + 1, 2);
+    node_t *const nodes[] = {as_array_of(ev, call->argument[0], DTYPE_BOOL),
+                             as_array_of(ev, call->argument[1], dtype),
+                             as_array_of(ev, call->argument[2], dtype)};
+    require_broadcast(ev, nodes, 3);
+    return array_value(choose(ev->graph, nodes[0], nodes[1], nodes[2]));
+}
+
+static value_t build_isnan(evaluator_t *ev, const call_t *call)
+{
+    return array_value(is_nan(ev->graph, as_array(ev, call->argument[0])));
+}
+
+/* Compares the magnitude with infinity. */
+static value_t build_finiteness(evaluator_t *ev, const call_t *call)
+{
+    node_t *a = as_array(ev, call->argument[0]);
+    const op_t op = (op_t)call->function->variant;
+    if (!dtype_is_float(a->dtype))
+        return array_value(graph_constant(ev->graph, DTYPE_BOOL, &a->shape, op == OP_LESS));
+    return array_value(apply_real(ev->graph, op, apply(ev->graph, OP_ABS, a, NULL), INFINITY));
+}
+
+static value_t build_nan_to_num(evaluator_t *ev, const call_t *call)
+{
+    graph_t *graph = ev->graph;
+    node_t *a = as_array(ev, call->argument[0]), *result = a;
+    if (!dtype_is_float(a->dtype))
+        return array_value(a);
+    const double largest = a->dtype == DTYPE_FLOAT16   ? 65504
+                           : a->dtype == DTYPE_FLOAT32 ? (double)FLT_MAX
+                                                       : DBL_MAX;
+    const double defaults[] = {0, largest, -largest};
+    node_t *const cases[] = {is_nan(graph, a), apply_real(graph, OP_EQUAL, a, INFINITY),
+                             apply_real(graph, OP_EQUAL, a, -INFINITY)};
+    for (int k = 0; k < 3; k++) {
+        const value_t given = call->argument[k + 1];
+        node_t *const nodes[] = {
+            result, as_array_of(ev, is_given(given) ? given : real_value(defaults[k]), a->dtype)};
+        require_broadcast(ev, nodes, 2);
+        result = choose(graph, cases[k], nodes[1], result);
+    }
+    return array_value(result);
+}
+
+static value_t build_astype(evaluator_t *ev, const call_t *call)
+{
+    node_t *a = as_array(ev, call->argument[0]);
+    const value_t dtype = call->argument[1];
+    return array_value(is_given(dtype) ? cast(ev->graph, a, as_dtype(ev, dtype)) : a);
+}
+
+const function_t elementwise_functions[] = {
+    {"abs", "x", build_abs, 0, FUNCTION_ONLY},
+    {"sqrt", "x", build_float_function, OP_SQRT, FUNCTION_ONLY},
+    {"exp", "x", build_float_function, OP_EXP, FUNCTION_ONLY},
+    {"log", "x", build_float_function, OP_LOG, FUNCTION_ONLY},
+    {"log2", "x", build_float_function, OP_LOG2, FUNCTION_ONLY},
+    {"log10", "x", build_float_function, OP_LOG10, FUNCTION_ONLY},
+    {"log1p", "x", build_float_function, OP_LOG1P, FUNCTION_ONLY},
+    {"sin", "x", build_float_function, OP_SIN, FUNCTION_ONLY},
+    {"cos", "x", build_float_function, OP_COS, FUNCTION_ONLY},
+    {"tan", "x", build_float_function, OP_TAN, FUNCTION_ONLY},
+    {"tanh", "x", build_float_function, OP_TANH, FUNCTION_ONLY},
+    {"rint", "x", build_float_function, OP_RINT, FUNCTION_ONLY},
+    {"floor", "x", build_floor_or_ceil, OP_FLOOR, FUNCTION_ONLY},
+    {"ceil", "x", build_floor_or_ceil, OP_CEIL, FUNCTION_ONLY},
+    {"arctan2", "x1 x2", build_float_pair, OP_ARCTAN2, FUNCTION_ONLY},
+    {"hypot", "x1 x2", build_float_pair, OP_HYPOT, FUNCTION_ONLY},
+    {"minimum", "x1 x2", build_extreme, OP_MINIMUM, FUNCTION_ONLY},
+    {"maximum", "x1 x2", build_extreme, OP_MAXIMUM, FUNCTION_ONLY},
+    {"clip", "a | a_min a_max * min max", build_clip, 0, ALSO_METHOD},
+    {"where", "condition x y", build_where, 0, FUNCTION_ONLY},
+    {"isnan", "x", build_isnan, 0, FUNCTION_ONLY},
+    {"isfinite", "x", build_finiteness, OP_LESS, FUNCTION_ONLY},
+    {"isinf", "x", build_finiteness, OP_EQUAL, FUNCTION_ONLY},
+    {"nan_to_num", "x * nan posinf neginf", build_nan_to_num, 0, FUNCTION_ONLY},
+    {"astype", "x dtype", build_astype, 0, ALSO_METHOD},
+    {"array", "object | dtype", build_astype, 0, FUNCTION_ONLY},
+    {0},
+};

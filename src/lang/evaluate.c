@@ -1,0 +1,312 @@
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/suggest.h"
+#include "lang/functions.h"
+
+/* Later stages recurse over the graph, and this one over the syntax. */
+enum { MAX_DEPTH = 2500 };
+
+static value_t evaluate(evaluator_t *ev, const ast_t *ast);
+
+#define FIND(list, wanted, found)                             \
+    for (int64_t i_ = 0; i_ < (list).count && !(found); i_++) \
+        if (strcmp((list).items[i_].name, wanted) == 0)       \
+    (found) = &(list).items[i_]
+
+static value_t evaluate_expression(evaluator_t *ev, const expression_t *expression)
+{
+    const place_t outer = ev->graph->place;
+    ev->graph->place = (place_t){expression, 0};
+    const value_t value = evaluate(ev, expression->root);
+    ev->graph->place = outer;
+    return value;
+}
+
+static value_t value_of_let(evaluator_t *ev, const job_let_t *let)
+{
+    let_value_t *known = &ev->lets[let - ev->job->lets.items];
+    if (!known->is_known) {
+        known->value = evaluate_expression(ev, &let->expression);
+        known->provisional = ev->provisional;
+        known->is_known = true;
+    }
+    ev->provisional = known->provisional;
+    return known->value;
+}
+
+static value_t value_of_param(const job_param_t *param)
+{
+    switch (param->kind) {
+    case PARAM_INTEGER:
+        return integer_value(param->negative ? -(wide_t)param->integer : (wide_t)param->integer);
+    case PARAM_REAL:
+        return real_value(param->real);
+    case PARAM_BOOL:
+        return bool_value(param->integer);
+    default:
+        return (value_t){VALUE_IS_STRING, .string = param->text};
+    }
+}
+
+static value_t value_of_input(evaluator_t *ev, const job_input_t *input)
+{
+    const int64_t index = input - ev->job->inputs.items;
+    require_size(ev, &source_info(ev->inputs[index])->shape);
+    if (!ev->values_unused && !ev->inspected[index]) {
+        ev->inspected[index] = true;
+        warn_if_packed(ev, input->name, ev->inputs[index]);
+    }
+    return array_value(graph_input(ev->graph, ev->inputs[index]));
+}
+
+static const struct {
+    const char *name;
+    value_t value;
+} constants[] = {
+    {"nan", {VALUE_IS_REAL, .real = (double)NAN}},
+    {"inf", {VALUE_IS_REAL, .real = (double)INFINITY}},
+    {"pi", {VALUE_IS_REAL, .real = M_PI}},
+    {"True", {VALUE_IS_BOOL, .integer = 1}},
+    {"False", {VALUE_IS_BOOL, .integer = 0}},
+    {"None", {.is = VALUE_IS_NONE}},
+    {"newaxis", {.is = VALUE_IS_NONE}},
+};
+
+/* One of the job's own names; absent if it has no such name. */
+static value_t own_value(evaluator_t *ev, const char *name)
+{
+    const job_let_t *let = NULL;
+    const job_input_t *input = NULL;
+    const job_param_t *param = NULL;
+    FIND(ev->job->lets, name, let);
+    FIND(ev->job->inputs, name, input);
+    FIND(ev->job->params, name, param);
+    return let     ? value_of_let(ev, let)
+           : input ? value_of_input(ev, input)
+           : param ? value_of_param(param)
+                   : (value_t){0};
+}
+
+static value_t evaluate_name(evaluator_t *ev, const ast_t *name)
+{
+    const job_t *job = ev->job;
+    value_t value = name->qualified ? (value_t){0} : own_value(ev, name->text);
+    if (value.is != VALUE_IS_ABSENT)
+        return value;
+    if (dtype_by_name(name->text, &value.dtype))
+        return (value_t){VALUE_IS_DTYPE, .dtype = value.dtype};
+    suggestion_t suggestion = {.word = name->text};
+    for (int64_t i = 0; i < job->lets.count; i++)
+        suggestion_offer(&suggestion, job->lets.items[i].name);
+    for (int64_t i = 0; i < job->inputs.count; i++)
+        suggestion_offer(&suggestion, job->inputs.items[i].name);
+    for (int64_t i = 0; i < job->params.count; i++)
+        suggestion_offer(&suggestion, job->params.items[i].name);
+    for (int64_t i = 0; i < COUNT_OF(constants); i++) {
+        if (strcmp(constants[i].name, name->text) == 0)
+            return constants[i].value;
+        suggestion_offer(&suggestion, constants[i].name);
+    }
+    if (function_find(name->text))
+        refuse(ev, "'%s' is a function: call it, as in %s(x)", name->text, name->text);
+    refuse(ev, "unknown name '%s'%s", name->text, suggestion_label(&suggestion).chars);
+}
+
+static value_t evaluate_unused(evaluator_t *ev, const ast_t *ast, bool values_unused)
+{
+    const bool outer = ev->values_unused;
+    ev->values_unused |= values_unused;
+    const value_t value = evaluate(ev, ast);
+    ev->values_unused = outer;
+    return value;
+}
+
+static value_t evaluate_attribute(evaluator_t *ev, const ast_t *ast)
+{
+    const bool transposes = strcmp(ast->text, "T") == 0;
+    node_t *node = as_array(ev, evaluate_unused(ev, ast->children[0], !transposes));
+    if (transposes)
+        return function_call(ev, function_find("transpose"),
+                             &(argument_t){.value = array_value(node)}, 1);
+    if (strcmp(ast->text, "size") == 0)
+        return integer_value(shape_count(&node->shape));
+    if (strcmp(ast->text, "ndim") == 0)
+        return integer_value(node->shape.rank);
+    if (strcmp(ast->text, "dtype") == 0)
+        return (value_t){VALUE_IS_DTYPE, .dtype = node->dtype};
+    if (strcmp(ast->text, "shape") != 0)
+        refuse(ev, "arrays have the attributes shape, size, ndim, dtype and T, but not '%s'",
+               ast->text);
+    value_t *extents = graph_allocate(ev->graph, node->shape.rank, sizeof *extents);
+    for (int axis = 0; axis < node->shape.rank; axis++)
+        extents[axis] = integer_value(node->shape.extent[axis]);
+    return (value_t){VALUE_IS_SEQUENCE, .items = extents, .count = node->shape.rank};
+}
+
+static value_t call_type(evaluator_t *ev, const char *name, dtype_t dtype,
+                         const argument_t *arguments, int64_t count)
+{
+    if (count != 1 || arguments->keyword)
+        refuse(ev, "%s(...) takes one argument", name);
+    const value_t value = arguments->value;
+    if (is_python_scalar(value) && strcmp(name, "float") == 0)
+        return real_value(as_real(ev, value, "a number"));
+    if (is_python_scalar(value) && strcmp(name, "int") == 0 &&
+        fabs(as_real(ev, value, "a number")) < 0x1p120)
+        return integer_value(value.is == VALUE_IS_REAL ? (wide_t)value.real : value.integer);
+    return array_value(as_array_of(ev, value, dtype));
+}
+
+static value_t evaluate_call(evaluator_t *ev, const ast_t *ast)
+{
+    const ast_t *callee = ast->children[0];
+    const bool is_method = callee->kind == AST_ATTRIBUTE;
+    if (!is_method && callee->kind != AST_NAME)
+        refuse(ev, "only a function can be called; is an operator missing?");
+    ev->graph->place.offset = callee->offset;
+    const job_kernel_t *kernel = NULL;
+    if (!is_method && !callee->qualified)
+        FIND(ev->job->kernels, callee->text, kernel);
+    const function_t *function = kernel ? NULL : function_find(callee->text);
+    dtype_t dtype = DTYPE_BOOL;
+    if (is_method ? !function || function->use != ALSO_METHOD
+                  : !kernel && !function && !dtype_by_name(callee->text, &dtype))
+        refuse_unknown_function(ev, callee->text, is_method);
+
+    argument_t *arguments = graph_allocate(ev->graph, ast->child_count, sizeof *arguments);
+    int64_t count = 0;
+    for (int64_t i = !is_method; i < ast->child_count; i++) {
+        const ast_t *child = ast->children[i];
+        const bool is_keyword = child->kind == AST_KEYWORD;
+        arguments[count].keyword = is_keyword ? child->text : NULL;
+        arguments[count++].value =
+            evaluate_unused(ev, is_keyword || i == 0 ? child->children[0] : child,
+                            function && function->use == LOOKS_BEHIND_VALUES);
+    }
+    if (kernel)
+        return user_kernel_call(ev, kernel, arguments, count);
+    return function ? function_call(ev, function, arguments, count)
+                    : call_type(ev, callee->text, dtype, arguments, count);
+}
+
+static value_t evaluate_index(evaluator_t *ev, const ast_t *ast)
+{
+    const value_t value = evaluate(ev, ast->children[0]);
+    subscript_t *subscripts = graph_allocate(ev->graph, ast->child_count, sizeof *subscripts);
+    for (int64_t i = 1; i < ast->child_count; i++) {
+        const ast_t *child = ast->children[i];
+        subscript_t *subscript = &subscripts[i - 1];
+        value_t *const parts[] = {&subscript->start, &subscript->stop, &subscript->step};
+        if (child->kind == AST_ELLIPSIS) {
+            subscript->is = SUBSCRIPT_ELLIPSIS;
+        } else if (child->kind == AST_SLICE) {
+            subscript->is = SUBSCRIPT_SLICE;
+            for (int k = 0; k < 3; k++)
+                if (child->children[k])
+                    *parts[k] = evaluate(ev, child->children[k]);
+        } else {
+            subscript->value = evaluate(ev, child);
+        }
+    }
+    return subscripted(ev, value, subscripts, ast->child_count - 1);
+}
+
+static value_t evaluate_kind(evaluator_t *ev, const ast_t *ast)
+{
+    switch (ast->kind) {
+    case AST_INTEGER:
+        return integer_value(ast->integer);
+    case AST_REAL:
+        return real_value(ast->real);
+    case AST_STRING:
+        return (value_t){VALUE_IS_STRING, .string = ast->text};
+    case AST_NAME:
+        return evaluate_name(ev, ast);
+    case AST_UNARY:
+        return unary_operator(ev, ast->text, evaluate(ev, ast->children[0]));
+    case AST_BINARY: {
+        const value_t left = evaluate(ev, ast->children[0]);
+        return binary_operator(ev, ast->text, left, evaluate(ev, ast->children[1]));
+    }
+    case AST_ATTRIBUTE:
+        return evaluate_attribute(ev, ast);
+    case AST_CALL:
+        return evaluate_call(ev, ast);
+    case AST_INDEX:
+        return evaluate_index(ev, ast);
+    case AST_TUPLE:
+    case AST_LIST: {
+        value_t *items = graph_allocate(ev->graph, ast->child_count, sizeof *items);
+        for (int64_t i = 0; i < ast->child_count; i++)
+            items[i] = evaluate(ev, ast->children[i]);
+        return (value_t){VALUE_IS_SEQUENCE, .items = items, .count = ast->child_count};
+    }
+    default:
+        refuse(ev, "this has a meaning only between square brackets");
+    }
+}
+
+static value_t evaluate(evaluator_t *ev, const ast_t *ast)
+{
+    const int64_t outer_offset = ev->graph->place.offset;
+    const bool outer_provisional = ev->provisional;
+    ev->graph->place.offset = ast->offset;
+    ev->provisional = false;
+    const value_t value = ++ev->depth > MAX_DEPTH ? (value_t){0} : evaluate_kind(ev, ast);
+    if (ev->depth-- > MAX_DEPTH || (value.is == VALUE_IS_ARRAY && value.node->depth > MAX_DEPTH))
+        refuse(ev, "this is a chain of more than %d operations", MAX_DEPTH);
+    if (value.is == VALUE_IS_ARRAY)
+        require_size(ev, &value.node->shape);
+    ev->provisional |= outer_provisional;
+    ev->graph->place.offset = outer_offset;
+    return value;
+}
+
+/* Without `meaning`, only for the errors. Returns false for an error that cannot wait. */
+static bool build(evaluator_t *ev, const expression_t *expression, meaning_t *meaning)
+{
+    ev->depth = 0;
+    ev->provisional = ev->postponed = false;
+    ev->values_unused = !meaning;
+    ev->graph->place = (place_t){expression, expression->root->offset};
+    if (setjmp(ev->failure)) {
+        if (meaning)
+            meaning->provisional = true;
+        return ev->postponed;
+    }
+    const value_t value = evaluate(ev, expression->root);
+    if (meaning)
+        *meaning = (meaning_t){as_array(ev, value), ev->provisional};
+    return true;
+}
+
+status_t lang_build(graph_t *graph, const job_t *job, source_t *const *inputs,
+                    job_meaning_t *meaning, diag_t *diag)
+{
+    *meaning = (job_meaning_t){.datasets = NEW(meaning_t, job->datasets.count)};
+    evaluator_t ev = {.graph = graph, job, inputs, meaning, .diag = diag};
+    ev.lets = graph_allocate(graph, job->lets.count, sizeof *ev.lets);
+    ev.inspected = graph_allocate(graph, job->inputs.count, sizeof *ev.inspected);
+    for (int64_t i = 0; i < job->datasets.count; i++)
+        if (!build(&ev, &job->datasets.items[i].expression, &meaning->datasets[i]))
+            return diag->status;
+    /* A let that nothing uses must be right too, but nothing is computed for it. */
+    const int64_t needed = meaning->uncounted.count;
+    for (int64_t i = 0; i < job->lets.count; i++)
+        if (!ev.lets[i].is_known && !build(&ev, &job->lets.items[i].expression, NULL))
+            return diag->status;
+    meaning->uncounted.count = needed;
+    return STATUS_OK;
+}
+
+void job_meaning_free(job_meaning_t *meaning)
+{
+    for (int64_t i = 0; i < meaning->warnings.count; i++)
+        free(meaning->warnings.items[i]);
+    free(meaning->warnings.items);
+    free(meaning->uncounted.items);
+    free(meaning->datasets);
+    *meaning = (job_meaning_t){0};
+}

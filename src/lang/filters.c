@@ -1,0 +1,216 @@
+/* SciPy's ndimage filters. Like SciPy they return the input's type, and those that go axis by axis
+ * round to it after each. */
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "graph/arithmetic.h"
+#include "graph/shaping.h"
+#include "graph/windows.h"
+#include "lang/functions.h"
+
+enum { MAX_TAPS = 1 << 24 };
+
+typedef struct {
+    node_t *a;
+    dtype_t dtype;
+    int axes, axis[MAX_RANK]; /* in the order given */
+    edge_t edge;
+    double fill;
+} filter_t;
+
+static edge_t edge_of(evaluator_t *ev, value_t mode)
+{
+    static const char *const names[] = {
+        [EDGE_REFLECT] = "reflect", [EDGE_NEAREST] = "nearest", [EDGE_CONSTANT] = "constant"};
+    if (!is_given(mode))
+        return EDGE_REFLECT;
+    for (edge_t edge = 0; mode.is == VALUE_IS_STRING && edge < COUNT_OF(names); edge++)
+        if (strcmp(mode.string, names[edge]) == 0)
+            return edge;
+    refuse(ev, "mode must be 'reflect', 'nearest' or 'constant'");
+}
+
+static filter_t begin(evaluator_t *ev, const call_t *call)
+{
+    node_t *a = as_array(ev, call->argument[0]);
+    const value_t axes = argument_named(call, "axes"), fill = argument_named(call, "cval");
+    filter_t filter = {.a = a,
+                       a->dtype,
+                       __builtin_popcount(as_axes(ev, axes, a->shape.rank)),
+                       .edge = edge_of(ev, argument_named(call, "mode"))};
+    for (int i = 0; i < filter.axes; i++)
+        filter.axis[i] = is_given(axes) ? as_axis(ev, item_of(axes, i), a->shape.rank) : i;
+    if (filter.edge == EDGE_CONSTANT && is_given(fill))
+        filter.fill = as_real(ev, fill, "cval");
+    return filter;
+}
+
+static value_t for_axis(evaluator_t *ev, const filter_t *filter, value_t value, int i,
+                        const char *what)
+{
+    if (value.is == VALUE_IS_SEQUENCE && value.count != filter->axes)
+        refuse(ev, "%s needs one value, or one for each of the %d axes", what, filter->axes);
+    return item_of(value, i);
+}
+
+static int64_t as_taps(evaluator_t *ev, int64_t taps)
+{
+    if (taps < 1 || taps > MAX_TAPS)
+        refuse_shape(ev, "a window must hold from 1 to %d elements, not %" PRId64, MAX_TAPS, taps);
+    return taps;
+}
+
+static int64_t size_for_axis(evaluator_t *ev, const filter_t *filter, const call_t *call, int i)
+{
+    const value_t size = is_given(call->argument[1]) ? call->argument[1] : integer_value(3);
+    return as_taps(ev, as_integer(ev, for_axis(ev, filter, size, i, "size"), "size"));
+}
+
+typedef struct {
+    int64_t extent[MAX_RANK];
+} window_size_t;
+
+static window_size_t along(int axis, int64_t taps)
+{
+    window_size_t size;
+    for (int k = 0; k < MAX_RANK; k++)
+        size.extent[k] = k == axis ? taps : 1;
+    return size;
+}
+
+/* In float64 where the array's own type cannot hold the constant. */
+static node_t *padded(evaluator_t *ev, const filter_t *filter, const window_size_t *size)
+{
+    const double fill = filter->fill;
+    const bool fits =
+        fill == rint(fill) && fabs(fill) <= 2048 &&
+        (dtype_is_float(filter->dtype) || !side_of_range((wide_t)fill, filter->dtype));
+    node_t *a = fits ? filter->a : cast(ev->graph, filter->a, DTYPE_FLOAT64);
+    return window_pad(ev->graph, a, size->extent, filter->edge,
+                      fits ? scalar_integer(ev->graph, a->dtype, (int64_t)fill)
+                           : scalar_real(ev->graph, a->dtype, fill));
+}
+
+static void correlate(evaluator_t *ev, filter_t *filter, int axis, node_t *weights)
+{
+    const window_size_t size = along(axis, as_taps(ev, weights->shape.extent[0]));
+    if (shape_count(&filter->a->shape) > 0)
+        filter->a =
+            cast(ev->graph, window_correlate(ev->graph, padded(ev, filter, &size), axis, weights),
+                 filter->dtype);
+}
+
+static value_t build_median(evaluator_t *ev, const call_t *call)
+{
+    const filter_t filter = begin(ev, call);
+    window_size_t size = along(NO_AXIS, 1);
+    int64_t taps = 1;
+    for (int i = 0; i < filter.axes; i++)
+        taps =
+            as_taps(ev, taps * (size.extent[filter.axis[i]] = size_for_axis(ev, &filter, call, i)));
+    if (shape_count(&filter.a->shape) == 0)
+        return array_value(filter.a);
+    return array_value(
+        cast(ev->graph, window_rank(ev->graph, padded(ev, &filter, &size), size.extent, taps / 2),
+             filter.dtype));
+}
+
+static value_t build_separable(evaluator_t *ev, const call_t *call)
+{
+    filter_t filter = begin(ev, call);
+    const window_op_t op = (window_op_t)call->function->variant;
+    for (int i = 0; i < filter.axes; i++) {
+        const int64_t taps = size_for_axis(ev, &filter, call, i);
+        if (taps == 1 || shape_count(&filter.a->shape) == 0)
+            continue;
+        const window_size_t size = along(filter.axis[i], taps);
+        node_t *a = padded(ev, &filter, &size);
+        a = window_fold(ev->graph, op, a, size.extent, op == WINDOW_SUM ? DTYPE_FLOAT64 : a->dtype);
+        filter.a =
+            cast(ev->graph, op == WINDOW_SUM ? apply_number(ev->graph, OP_DIVIDE, a, taps) : a,
+                 filter.dtype);
+    }
+    return array_value(filter.a);
+}
+
+/* In the order of NumPy's sum. An integer image is cut off after filtering, so in flat regions the
+ * last bit of the weights decides between a level and the one below. */
+static double pairwise_sum(const double *values, int64_t count)
+{
+    enum { LANES = 8, BLOCK = 128 };
+    if (count > BLOCK) {
+        const int64_t half = count / 2 / LANES * LANES;
+        return pairwise_sum(values, half) + pairwise_sum(values + half, count - half);
+    }
+    double lane[LANES] = {0};
+    int64_t i = 0;
+    for (; i < count / LANES * LANES; i++)
+        lane[i % LANES] += values[i];
+    double total =
+        ((lane[0] + lane[1]) + (lane[2] + lane[3])) + ((lane[4] + lane[5]) + (lane[6] + lane[7]));
+    for (; i < count; i++)
+        total += values[i];
+    return total;
+}
+
+static node_t *gaussian_weights(evaluator_t *ev, double sigma, int64_t radius)
+{
+    const int64_t taps = as_taps(ev, 2 * radius + 1);
+    double *weights = graph_allocate(ev->graph, taps, sizeof *weights);
+    for (int64_t i = 0; i < taps; i++)
+        weights[i] = exp(-0.5 / (sigma * sigma) * (double)((i - radius) * (i - radius)));
+    const double total = pairwise_sum(weights, taps);
+    for (int64_t i = 0; i < taps; i++)
+        weights[i] /= total;
+    return graph_literal(ev->graph, DTYPE_FLOAT64, &(shape_t){1, {taps}}, weights);
+}
+
+static value_t build_gaussian(evaluator_t *ev, const call_t *call)
+{
+    filter_t filter = begin(ev, call);
+    const value_t truncate = argument_named(call, "truncate");
+    const double reach = is_given(truncate) ? as_real(ev, truncate, "truncate") : 4;
+    for (int i = 0; i < filter.axes; i++) {
+        const double sigma =
+            as_real(ev, for_axis(ev, &filter, call->argument[1], i, "sigma"), "sigma");
+        const value_t radius = for_axis(ev, &filter, argument_named(call, "radius"), i, "radius");
+        if (!(sigma >= 0 && reach >= 0 && reach * sigma < MAX_TAPS))
+            refuse(ev,
+                   "sigma and truncate must not be negative, and their product must be below %d",
+                   MAX_TAPS);
+        if (sigma > 1e-15)
+            correlate(ev, &filter, filter.axis[i],
+                      gaussian_weights(ev, sigma,
+                                       is_given(radius) ? as_integer(ev, radius, "radius")
+                                                        : (int64_t)(reach * sigma + 0.5)));
+    }
+    return array_value(filter.a);
+}
+
+static value_t build_correlate1d(evaluator_t *ev, const call_t *call)
+{
+    filter_t filter = begin(ev, call);
+    node_t *weights = as_array_of(ev, call->argument[1], DTYPE_FLOAT64);
+    if (weights->shape.rank != 1)
+        refuse(ev, "the weights must have one axis, not the shape %s",
+               label_shape(&weights->shape).chars);
+    correlate(ev, &filter,
+              as_axis(ev, is_given(call->argument[2]) ? call->argument[2] : integer_value(-1),
+                      filter.a->shape.rank),
+              weights);
+    return array_value(filter.a);
+}
+
+const function_t filter_functions[] = {
+    {"median_filter", "input size * mode cval axes", build_median, 0, FUNCTION_ONLY},
+    {"uniform_filter", "input | size * mode cval axes", build_separable, WINDOW_SUM, FUNCTION_ONLY},
+    {"minimum_filter", "input size * mode cval axes", build_separable, WINDOW_MINIMUM,
+     FUNCTION_ONLY},
+    {"maximum_filter", "input size * mode cval axes", build_separable, WINDOW_MAXIMUM,
+     FUNCTION_ONLY},
+    {"gaussian_filter", "input sigma * mode cval truncate radius axes", build_gaussian, 0,
+     FUNCTION_ONLY},
+    {"correlate1d", "input weights | axis * mode cval", build_correlate1d, 0, FUNCTION_ONLY},
+    {0},
+};

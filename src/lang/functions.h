@@ -1,0 +1,67 @@
+/* The built-in functions. Each group is a table in the file that implements it. */
+#pragma once
+
+#include "graph/reductions.h"
+#include "lang/value.h"
+
+enum { MAX_ARGUMENTS = 10 };
+
+typedef struct function function_t;
+
+typedef struct {
+    const function_t *function;
+    value_t argument[MAX_ARGUMENTS]; /* in the order of the parameters */
+} call_t;
+
+struct function {
+    const char *name;
+    /* Separated by spaces. Those after "|" are optional, and those after "*" keyword-only too.
+     * One that ends in "..." gathers the remaining positional arguments, if there are several. */
+    const char *parameters;
+    value_t (*build)(evaluator_t *ev, const call_t *call);
+    int variant; /* for `build` */
+    /* The last kind uses an input's shape or attributes, so packed values are no trap there. */
+    enum { FUNCTION_ONLY, ALSO_METHOD, LOOKS_BEHIND_VALUES } use;
+};
+
+/* Each ends with a row that has no name. */
+extern const function_t elementwise_functions[], reduction_functions[], shape_functions[],
+    product_functions[], filter_functions[], convention_functions[];
+
+/* Absent if the function has no such parameter. */
+value_t argument_named(const call_t *call, const char *name);
+
+/* An argument as written; `keyword` is NULL for a positional one. */
+typedef struct {
+    const char *keyword;
+    value_t value;
+} argument_t;
+
+/* NULL if there is none. */
+const function_t *function_find(const char *name);
+value_t function_call(evaluator_t *ev, const function_t *function, const argument_t *arguments,
+                      int64_t count);
+value_t user_kernel_call(evaluator_t *ev, const job_kernel_t *kernel, const argument_t *arguments,
+                         int64_t count);
+_Noreturn void refuse_unknown_function(evaluator_t *ev, const char *name, bool as_method);
+
+/* NumPy's sum and mean over `over`, for the reductions and the group functions alike. */
+node_t *numpy_sum(evaluator_t *ev, node_t *a, const over_t *over, value_t dtype);
+node_t *numpy_mean(evaluator_t *ev, node_t *a, const over_t *over, value_t dtype, bool skip_nan);
+
+/* Warns if the input has packing or fill attributes. */
+void warn_if_packed(evaluator_t *ev, const char *name, const source_t *source);
+
+/* The float64 values of an input, or of a part of one, by the CF conventions. */
+node_t *unpacked(evaluator_t *ev, node_t *input);
+
+/* Applies `convert` to the input under the slices and selections of `node`, and repeats those.
+ * An empty part has lost its input, and comes back as it is. */
+node_t *convert_input(evaluator_t *ev, node_t *node, const call_t *call,
+                      node_t *(*convert)(evaluator_t *ev, node_t *input, const call_t *call));
+
+/* A value for each of the input's parts, as a node that broadcasts to the input. */
+node_t *value_by_part(evaluator_t *ev, const node_t *input, dtype_t dtype, const int64_t *bits);
+
+value_t build_calendar_field(evaluator_t *ev, const call_t *call);
+enum { FIELD_YEAR, FIELD_MONTH, FIELD_DAY_OF_YEAR };

@@ -1,0 +1,117 @@
+#include <inttypes.h>
+#include <math.h>
+
+#include "graph/arithmetic.h"
+#include "graph/shaping.h"
+#include "lang/functions.h"
+
+static value_t build_reshape(evaluator_t *ev, const call_t *call)
+{
+    node_t *a = as_array(ev, call->argument[0]);
+    const value_t extents = call->argument[1];
+    require_rank(ev, item_count(extents));
+    shape_t shape = {(int)item_count(extents), {0}};
+    int unknown = NO_AXIS;
+    for (int axis = 0; axis < shape.rank; axis++) {
+        shape.extent[axis] = as_integer(ev, item_of(extents, axis), "an extent");
+        if (shape.extent[axis] >= 0)
+            continue;
+        if (unknown != NO_AXIS)
+            refuse(ev, "only one extent can be -1");
+        unknown = axis;
+    }
+    const label_t as_written = label_shape(&shape);
+    const int64_t count = shape_count(&a->shape);
+    if (unknown != NO_AXIS)
+        shape.extent[unknown] = 1;
+    const int64_t known = shape_count(&shape);
+    if (unknown == NO_AXIS ? known != count : known == 0 || count % known != 0)
+        refuse_shape(ev, "cannot reshape %s into %s", label_shape(&a->shape).chars,
+                     as_written.chars);
+    if (unknown != NO_AXIS)
+        shape.extent[unknown] = count / known;
+    return array_value(graph_reshape(ev->graph, a, &shape));
+}
+
+static value_t build_ravel(evaluator_t *ev, const call_t *call)
+{
+    node_t *a = as_array(ev, call->argument[0]);
+    return array_value(graph_reshape(ev->graph, a, &(shape_t){1, {shape_count(&a->shape)}}));
+}
+
+static value_t build_transpose(evaluator_t *ev, const call_t *call)
+{
+    node_t *a = as_array(ev, call->argument[0]);
+    const value_t axes = call->argument[1];
+    shape_t shape = a->shape;
+    if (as_axes(ev, axes, shape.rank) != (1U << shape.rank) - 1)
+        refuse(ev, "transpose needs all %d axes of the array", shape.rank);
+    int position[MAX_RANK] = {0};
+    for (int axis = 0; axis < shape.rank; axis++) {
+        const int from =
+            is_given(axes) ? as_axis(ev, item_of(axes, axis), shape.rank) : shape.rank - 1 - axis;
+        position[from] = axis;
+        shape.extent[axis] = a->shape.extent[from];
+    }
+    return array_value(graph_spread(ev->graph, a, &shape, position));
+}
+
+static value_t build_len(evaluator_t *ev, const call_t *call)
+{
+    if (call->argument[0].is == VALUE_IS_SEQUENCE)
+        return integer_value(call->argument[0].count);
+    const node_t *a = as_array(ev, call->argument[0]);
+    if (a->shape.rank == 0)
+        refuse(ev, "a scalar has no length");
+    return integer_value(a->shape.extent[0]);
+}
+
+/* As NumPy does, this takes the first two values in the result's type and goes on in their step. */
+static value_t build_arange(evaluator_t *ev, const call_t *call)
+{
+    graph_t *graph = ev->graph;
+    const value_t *given = call->argument;
+    if (!is_given(given[0]) && !is_given(given[1]))
+        refuse(ev, "arange needs its argument 'stop'");
+    const value_t range[] = {is_given(given[1]) && is_given(given[0]) ? given[0] : integer_value(0),
+                             is_given(given[1]) ? given[1] : given[0],
+                             is_given(given[2]) ? given[2] : integer_value(1)};
+    for (int k = 0; k < 3; k++)
+        as_real(ev, range[k], "each argument of arange");
+    const double steps =
+        binary_operator(ev, "/", binary_operator(ev, "-", range[1], range[0]), range[2]).real;
+    if (!(steps < 0x1p52))
+        refuse(ev, "this range is too long");
+    const dtype_t dtype = is_given(given[3]) ? as_dtype(ev, given[3])
+                                             : promote(DTYPE_INT64, result_type(ev, range, 3));
+    if (dtype == DTYPE_BOOL)
+        refuse(ev, "arange cannot count in bools");
+    const dtype_t wide = dtype == DTYPE_FLOAT16 ? DTYPE_FLOAT32 : dtype;
+    node_t *first = cast(graph, as_array_of(ev, range[0], dtype), wide);
+    node_t *second =
+        cast(graph, cast(graph, as_array(ev, binary_operator(ev, "+", range[0], range[2])), dtype),
+             wide);
+    node_t *index = graph_arange(graph, steps > 0 ? (int64_t)ceil(steps) : 0),
+           *result = cast(graph, index, wide);
+    if (as_real(ev, range[0], "start") != 0 || as_real(ev, range[2], "step") != 1)
+        result = choose(
+            graph, apply_number(graph, OP_EQUAL, index, 1), second,
+            apply(graph, OP_ADD, first,
+                  apply(graph, OP_MULTIPLY, result, apply(graph, OP_SUBTRACT, second, first))));
+    return array_value(cast(graph, result, dtype));
+}
+
+static value_t build_flatnonzero(evaluator_t *ev, const call_t *call)
+{
+    return array_value(flat_nonzero(ev, as_array(ev, call->argument[0])));
+}
+
+const function_t shape_functions[] = {
+    {"reshape", "a shape...", build_reshape, 0, ALSO_METHOD},
+    {"ravel", "a", build_ravel, 0, ALSO_METHOD},
+    {"transpose", "a | axes...", build_transpose, 0, ALSO_METHOD},
+    {"len", "a", build_len, 0, LOOKS_BEHIND_VALUES},
+    {"arange", "| start stop step dtype", build_arange, 0, FUNCTION_ONLY},
+    {"flatnonzero", "a", build_flatnonzero, 0, FUNCTION_ONLY},
+    {0},
+};

@@ -1,0 +1,211 @@
+#include <math.h>
+
+#include "graph/arithmetic.h"
+#include "graph/shaping.h"
+#include "lang/functions.h"
+
+/* The bits of a function's variant. */
+enum { SKIP_NAN = 1, LEAST = 2, ROOT = 2, ALL = 2 };
+
+typedef struct {
+    node_t *a;
+    over_t over;
+    bool skip_nan, alternative; /* the variant's second bit */
+} reduction_t;
+
+static reduction_t begin(evaluator_t *ev, const call_t *call)
+{
+    node_t *a = as_array(ev, call->argument[0]);
+    const int variant = call->function->variant;
+    return (reduction_t){a,
+                         {.axes = as_axes(ev, call->argument[1], a->shape.rank)},
+                         variant & SKIP_NAN && dtype_is_float(a->dtype),
+                         variant & ~SKIP_NAN};
+}
+
+static value_t finish(evaluator_t *ev, const call_t *call, const reduction_t *reduction,
+                      node_t *result)
+{
+    if (as_flag(ev, argument_named(call, "keepdims"), "keepdims"))
+        return array_value(result);
+    return array_value(graph_drop_axes(ev->graph, result, reduction->over.axes));
+}
+
+static void require_elements(evaluator_t *ev, const call_t *call, const reduction_t *reduction)
+{
+    if (over_count(reduction->a, reduction->over.axes) == 0)
+        refuse_shape(ev, "%s has no value for an empty array, and this one has shape %s",
+                     call->function->name, label_shape(&reduction->a->shape).chars);
+}
+
+static node_t *nan_as_zero(graph_t *graph, node_t *a)
+{
+    return choose(graph, is_nan(graph, a), scalar_integer(graph, a->dtype, 0), a);
+}
+
+/* NumPy converts every term to the type that is asked for. */
+static node_t *terms_as(graph_t *graph, node_t *a, dtype_t dtype)
+{
+    return cast_is_exact(a->dtype, dtype) || dtype == DTYPE_FLOAT64 ? a : cast(graph, a, dtype);
+}
+
+node_t *numpy_sum(evaluator_t *ev, node_t *a, const over_t *over, value_t wanted)
+{
+    graph_t *graph = ev->graph;
+    const dtype_t natural = dtype_is_float(a->dtype)      ? a->dtype
+                            : dtype_is_unsigned(a->dtype) ? DTYPE_UINT64
+                                                          : DTYPE_INT64;
+    const dtype_t dtype = is_given(wanted) ? as_dtype(ev, wanted) : natural;
+    a = terms_as(graph, a, dtype);
+    if (dtype_is_float(dtype))
+        return cast(graph, reduce_real_sum(graph, a, over), dtype);
+    return cast(graph,
+                reduce_integer_sum(graph, a, over, dtype == DTYPE_BOOL ? DTYPE_INT64 : dtype),
+                dtype);
+}
+
+/* How many elements go into each result, as float64. */
+static node_t *term_count(graph_t *graph, node_t *a, const over_t *over, bool skip_nan)
+{
+    if (!skip_nan && !over->labels)
+        return scalar_integer(graph, DTYPE_FLOAT64, over_count(a, over->axes));
+    node_t *counted = skip_nan ? logical_not(graph, is_nan(graph, a))
+                               : graph_constant(graph, DTYPE_BOOL, &over->labels->shape, 1);
+    return reduce_real_sum(graph, counted, over);
+}
+
+static dtype_t mean_dtype(evaluator_t *ev, const node_t *a, value_t wanted)
+{
+    return is_given(wanted)           ? as_dtype(ev, wanted)
+           : dtype_is_float(a->dtype) ? a->dtype
+                                      : DTYPE_FLOAT64;
+}
+
+node_t *numpy_mean(evaluator_t *ev, node_t *a, const over_t *over, value_t wanted, bool skip_nan)
+{
+    graph_t *graph = ev->graph;
+    const dtype_t dtype = mean_dtype(ev, a, wanted);
+    skip_nan &= dtype_is_float(a->dtype);
+    node_t *terms = skip_nan ? nan_as_zero(graph, a) : a;
+    node_t *total = dtype_is_float(dtype)
+                        ? reduce_real_sum(graph, terms_as(graph, terms, dtype), over)
+                        : cast(graph, numpy_sum(ev, terms, over, wanted), DTYPE_FLOAT64);
+    return cast(graph, apply(graph, OP_DIVIDE, total, term_count(graph, a, over, skip_nan)), dtype);
+}
+
+static value_t build_sum(evaluator_t *ev, const call_t *call)
+{
+    const reduction_t it = begin(ev, call);
+    node_t *terms = it.skip_nan ? nan_as_zero(ev->graph, it.a) : it.a;
+    return finish(ev, call, &it, numpy_sum(ev, terms, &it.over, call->argument[2]));
+}
+
+static value_t build_mean(evaluator_t *ev, const call_t *call)
+{
+    const reduction_t it = begin(ev, call);
+    return finish(ev, call, &it, numpy_mean(ev, it.a, &it.over, call->argument[2], it.skip_nan));
+}
+
+static value_t build_variance(evaluator_t *ev, const call_t *call)
+{
+    graph_t *graph = ev->graph;
+    const reduction_t it = begin(ev, call);
+    const dtype_t dtype = mean_dtype(ev, it.a, call->argument[2]);
+    if (!dtype_is_float(dtype))
+        refuse(ev, "the dtype of %s must be a floating type", call->function->name);
+    const value_t ddof = argument_named(call, "ddof");
+    node_t *count = term_count(graph, it.a, &it.over, it.skip_nan);
+    node_t *freedom =
+        apply_real(graph, OP_SUBTRACT, count, is_given(ddof) ? as_real(ev, ddof, "ddof") : 0);
+    node_t *none = scalar_real(graph, DTYPE_FLOAT64, it.skip_nan ? (double)NAN : 0);
+    freedom = choose(graph, apply_real(graph, OP_LESS_EQUAL, freedom, 0), none, freedom);
+    node_t *squares = reduce_squared_deviations(
+        graph, it.skip_nan ? nan_as_zero(graph, it.a) : it.a, it.over.axes, count);
+    node_t *result = apply(graph, OP_DIVIDE, squares, freedom);
+    if (it.alternative)
+        result = apply(graph, OP_SQRT, result, NULL);
+    return finish(ev, call, &it, cast(graph, result, dtype));
+}
+
+static value_t build_extreme(evaluator_t *ev, const call_t *call)
+{
+    const reduction_t it = begin(ev, call);
+    require_elements(ev, call, &it);
+    return finish(ev, call, &it,
+                  reduce_extreme(ev->graph, it.alternative ? OP_MINIMUM : OP_MAXIMUM, it.a,
+                                 it.over.axes, it.skip_nan));
+}
+
+static value_t build_place_of_extreme(evaluator_t *ev, const call_t *call)
+{
+    if (call->argument[1].is == VALUE_IS_SEQUENCE)
+        refuse(ev, "%s takes one axis, or none", call->function->name);
+    const reduction_t it = begin(ev, call);
+    require_elements(ev, call, &it);
+    return finish(ev, call, &it,
+                  reduce_place_of_extreme(ev->graph, it.alternative ? OP_MINIMUM : OP_MAXIMUM, it.a,
+                                          it.over.axes));
+}
+
+static node_t *count_true(graph_t *graph, const reduction_t *it)
+{
+    return reduce_integer_sum(graph, cast(graph, it->a, DTYPE_BOOL), &it->over, DTYPE_INT64);
+}
+
+static value_t build_count_nonzero(evaluator_t *ev, const call_t *call)
+{
+    const reduction_t it = begin(ev, call);
+    return finish(ev, call, &it, count_true(ev->graph, &it));
+}
+
+static value_t build_any_or_all(evaluator_t *ev, const call_t *call)
+{
+    const reduction_t it = begin(ev, call);
+    return finish(ev, call, &it,
+                  apply_number(ev->graph, it.alternative ? OP_EQUAL : OP_NOT_EQUAL,
+                               count_true(ev->graph, &it),
+                               it.alternative ? over_count(it.a, it.over.axes) : 0));
+}
+
+static value_t build_median(evaluator_t *ev, const call_t *call)
+{
+    graph_t *graph = ev->graph;
+    const reduction_t it = begin(ev, call);
+    const int64_t count = over_count(it.a, it.over.axes);
+    if (shape_count(&it.a->shape) == 0)
+        return finish(ev, call, &it, numpy_mean(ev, it.a, &it.over, (value_t){0}, false));
+    const dtype_t dtype = mean_dtype(ev, it.a, (value_t){0});
+    const dtype_t wide = dtype == DTYPE_FLOAT16 ? DTYPE_FLOAT32 : dtype;
+    node_t *middle = cast(graph, reduce_rank(graph, it.a, it.over.axes, count / 2), wide);
+    if (count % 2 == 0) {
+        node_t *lower = cast(graph, reduce_rank(graph, it.a, it.over.axes, count / 2 - 1), wide);
+        middle = apply_real(graph, OP_DIVIDE, apply(graph, OP_ADD, lower, middle), 2);
+    }
+    return finish(ev, call, &it, cast(graph, middle, dtype));
+}
+
+#define PLAIN "a | axis * keepdims"
+#define TYPED "a | axis dtype * keepdims"
+#define SPREAD "a | axis dtype * ddof keepdims"
+
+const function_t reduction_functions[] = {
+    {"sum", TYPED, build_sum, 0, ALSO_METHOD},
+    {"nansum", TYPED, build_sum, SKIP_NAN, ALSO_METHOD},
+    {"mean", TYPED, build_mean, 0, ALSO_METHOD},
+    {"nanmean", TYPED, build_mean, SKIP_NAN, ALSO_METHOD},
+    {"var", SPREAD, build_variance, 0, ALSO_METHOD},
+    {"nanvar", SPREAD, build_variance, SKIP_NAN, ALSO_METHOD},
+    {"std", SPREAD, build_variance, ROOT, ALSO_METHOD},
+    {"nanstd", SPREAD, build_variance, ROOT | SKIP_NAN, ALSO_METHOD},
+    {"max", PLAIN, build_extreme, 0, ALSO_METHOD},
+    {"nanmax", PLAIN, build_extreme, SKIP_NAN, ALSO_METHOD},
+    {"min", PLAIN, build_extreme, LEAST, ALSO_METHOD},
+    {"nanmin", PLAIN, build_extreme, LEAST | SKIP_NAN, ALSO_METHOD},
+    {"argmax", PLAIN, build_place_of_extreme, 0, ALSO_METHOD},
+    {"argmin", PLAIN, build_place_of_extreme, LEAST, ALSO_METHOD},
+    {"count_nonzero", PLAIN, build_count_nonzero, 0, ALSO_METHOD},
+    {"any", PLAIN, build_any_or_all, 0, ALSO_METHOD},
+    {"all", PLAIN, build_any_or_all, ALL, ALSO_METHOD},
+    {"median", PLAIN, build_median, 0, ALSO_METHOD},
+    {0},
+};

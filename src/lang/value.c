@@ -1,0 +1,347 @@
+#include "lang/value.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "graph/arithmetic.h"
+#include "graph/shaping.h"
+
+PRINTF_LIKE(3, 0)
+static void record_here(const evaluator_t *ev, diag_t *diag, const char *format, va_list args)
+{
+    char message[DIAG_CAPACITY];
+    (void)vsnprintf(message, sizeof message, format, args);
+    diag_record(diag, STATUS_USAGE, "%s", message);
+    expression_locate(ev->graph->place.expression, ev->graph->place.offset, diag);
+}
+
+void give_up(evaluator_t *ev)
+{
+    longjmp(ev->failure, 1);
+}
+
+void refuse(evaluator_t *ev, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    record_here(ev, ev->diag, format, args);
+    va_end(args);
+    give_up(ev);
+}
+
+void refuse_shape(evaluator_t *ev, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    ev->postponed = ev->provisional;
+    if (!ev->postponed)
+        record_here(ev, ev->diag, format, args);
+    va_end(args);
+    give_up(ev);
+}
+
+void warn_of_trap(evaluator_t *ev, const char *format, ...)
+{
+    diag_t warning = {0};
+    va_list args;
+    va_start(args, format);
+    record_here(ev, &warning, format, args);
+    va_end(args);
+    PUSH(ev->meaning->warnings, mem_string(warning.message));
+}
+
+static const char *class_name(value_t value)
+{
+    static const char *const names[] = {"nothing",  "None",   "a bool", "an integer", "a float",
+                                        "an array", "a list", "text",   "a type"};
+    return names[value.is];
+}
+
+int64_t item_count(value_t value)
+{
+    return value.is == VALUE_IS_SEQUENCE ? value.count : 1;
+}
+
+value_t item_of(value_t value, int64_t index)
+{
+    return value.is == VALUE_IS_SEQUENCE ? value.items[index] : value;
+}
+
+int side_of_range(wide_t integer, dtype_t dtype)
+{
+    const int bits = dtype == DTYPE_BOOL ? 1 : 8 * (int)dtype_size(dtype) - dtype_is_signed(dtype);
+    const wide_t end = (wide_t)1 << bits;
+    return integer >= end ? 1 : integer < (dtype_is_signed(dtype) ? -end : 0) ? -1 : 0;
+}
+
+static dtype_t default_dtype(value_t scalar)
+{
+    if (scalar.is == VALUE_IS_INTEGER)
+        return side_of_range(scalar.integer, DTYPE_INT64) > 0 ? DTYPE_UINT64 : DTYPE_INT64;
+    return scalar.is == VALUE_IS_BOOL ? DTYPE_BOOL : DTYPE_FLOAT64;
+}
+
+static int64_t scalar_bits(evaluator_t *ev, value_t scalar, dtype_t dtype)
+{
+    if (dtype_is_float(dtype))
+        return bits_of_real(dtype, as_real(ev, scalar, "a number"));
+    if (dtype == DTYPE_BOOL)
+        return as_real(ev, scalar, "a number") != 0;
+    if (side_of_range(scalar.integer, dtype))
+        refuse(ev,
+               "the integer %.0f is out of range for %s; convert the array to a wider type first",
+               (double)scalar.integer, dtype_name(dtype));
+    return (int64_t)scalar.integer;
+}
+
+/* A nested list of Python's scalars, as it is being walked. */
+typedef struct {
+    shape_t shape;
+    dtype_t dtype;
+    char *data; /* NULL in the walk that finds the type */
+    bool has_arrays;
+} literal_walk_t;
+
+static void walk_literal(evaluator_t *ev, value_t value, int depth, literal_walk_t *walk)
+{
+    if (value.is == VALUE_IS_ARRAY) {
+        walk->has_arrays = true;
+    } else if (value.is == VALUE_IS_SEQUENCE) {
+        walk->has_arrays |= depth == walk->shape.rank || value.count != walk->shape.extent[depth];
+        for (int64_t i = 0; i < value.count && !walk->has_arrays; i++)
+            walk_literal(ev, value.items[i], depth + 1, walk);
+    } else if (!is_python_scalar(value) || depth != walk->shape.rank) {
+        walk->has_arrays = true;
+    } else if (!walk->data) {
+        walk->dtype = promote(walk->dtype, default_dtype(value));
+    } else if (walk->dtype == DTYPE_BOOL) {
+        *walk->data++ = (char)value.integer;
+    } else {
+        const int64_t bits = scalar_bits(ev, value, walk->dtype);
+        walk->data = mempcpy(walk->data, &bits, sizeof bits);
+    }
+}
+
+/* NumPy's stack, for a list that holds arrays. */
+static node_t *stacked(evaluator_t *ev, value_t list)
+{
+    node_t **rows = graph_allocate(ev->graph, list.count, sizeof *rows);
+    dtype_t dtype = DTYPE_BOOL;
+    for (int64_t i = 0; i < list.count; i++) {
+        rows[i] = as_array(ev, list.items[i]);
+        dtype = promote(dtype, rows[i]->dtype);
+        if (!shape_equal(&rows[i]->shape, &rows[0]->shape))
+            refuse_shape(ev, "the items of a list differ in shape: %s and %s",
+                         label_shape(&rows[0]->shape).chars, label_shape(&rows[i]->shape).chars);
+    }
+    require_rank(ev, rows[0]->shape.rank + 1);
+    shape_t shape = {rows[0]->shape.rank + 1, {list.count}};
+    memcpy(shape.extent + 1, rows[0]->shape.extent, sizeof shape.extent - sizeof *shape.extent);
+    node_t *index = graph_axis_index(ev->graph, &shape, 0);
+    node_t *result = graph_broadcast(ev->graph, cast(ev->graph, rows[0], dtype), &shape);
+    for (int64_t i = 1; i < list.count; i++)
+        result = choose(ev->graph, apply_number(ev->graph, OP_EQUAL, index, i),
+                        cast(ev->graph, rows[i], dtype), result);
+    return result;
+}
+
+static node_t *list_array(evaluator_t *ev, value_t list)
+{
+    literal_walk_t walk = {.dtype = DTYPE_BOOL};
+    for (value_t first = list; first.is == VALUE_IS_SEQUENCE; first = first.items[0]) {
+        require_rank(ev, walk.shape.rank + 1);
+        walk.shape.extent[walk.shape.rank++] = first.count;
+        if (first.count == 0) {
+            walk.dtype = DTYPE_FLOAT64;
+            break;
+        }
+    }
+    if (shape_count(&walk.shape) > 1 << 24)
+        refuse(ev, "this list has more than 16 million items; put them in a dataset");
+    walk_literal(ev, list, 0, &walk);
+    if (walk.has_arrays)
+        return stacked(ev, list);
+    char *data = walk.data = graph_allocate(ev->graph, shape_count(&walk.shape), sizeof(int64_t));
+    walk_literal(ev, list, 0, &walk);
+    return graph_literal(ev->graph, walk.dtype, &walk.shape, data);
+}
+
+node_t *as_array(evaluator_t *ev, value_t value)
+{
+    if (value.is == VALUE_IS_ARRAY)
+        return value.node;
+    if (value.is == VALUE_IS_SEQUENCE)
+        return list_array(ev, value);
+    if (value.is == VALUE_IS_STRING)
+        refuse(ev, "expected an array or a number, not the text '%s'", value.string);
+    if (!is_python_scalar(value))
+        refuse(ev, "expected an array or a number, not %s", class_name(value));
+    return as_array_of(ev, value, default_dtype(value));
+}
+
+node_t *as_array_of(evaluator_t *ev, value_t value, dtype_t dtype)
+{
+    if (!is_python_scalar(value) || (value.is == VALUE_IS_REAL && !dtype_is_float(dtype)))
+        return cast(ev->graph, as_array(ev, value), dtype);
+    return graph_constant(ev->graph, dtype, &(shape_t){0}, scalar_bits(ev, value, dtype));
+}
+
+_Noreturn static void refuse_class(evaluator_t *ev, value_t value, const char *what,
+                                   const char *wanted)
+{
+    refuse(ev, "%s must be %s%s, not %s", what, wanted,
+           value.is == VALUE_IS_ARRAY ? " that is known before any data is read" : "",
+           class_name(value));
+}
+
+int64_t as_integer(evaluator_t *ev, value_t value, const char *what)
+{
+    if (value.is != VALUE_IS_INTEGER && value.is != VALUE_IS_BOOL)
+        refuse_class(ev, value, what, "an integer");
+    if (value.integer > INT64_MAX / 4 || value.integer < -INT64_MAX / 4)
+        refuse(ev, "%s is too large", what);
+    return (int64_t)value.integer;
+}
+
+double as_real(evaluator_t *ev, value_t value, const char *what)
+{
+    if (!is_python_scalar(value))
+        refuse_class(ev, value, what, "a number");
+    return value.is == VALUE_IS_REAL ? value.real : (double)value.integer;
+}
+
+bool as_flag(evaluator_t *ev, value_t value, const char *what)
+{
+    return is_given(value) && as_integer(ev, value, what) != 0;
+}
+
+bool dtype_by_name(const char *name, dtype_t *dtype)
+{
+    static const char *const others[DTYPE_COUNT] = {
+        [DTYPE_BOOL] = "bool_", [DTYPE_INT64] = "int", [DTYPE_FLOAT64] = "float"};
+    for (*dtype = 0; *dtype < DTYPE_COUNT; (*dtype)++)
+        if (strcmp(name, dtype_name(*dtype)) == 0 ||
+            (others[*dtype] && strcmp(name, others[*dtype]) == 0))
+            return true;
+    return false;
+}
+
+dtype_t as_dtype(evaluator_t *ev, value_t value)
+{
+    if (value.is == VALUE_IS_DTYPE)
+        return value.dtype;
+    if (value.is != VALUE_IS_STRING)
+        refuse(ev, "expected a type such as float32, not %s", class_name(value));
+    dtype_t dtype = DTYPE_BOOL;
+    if (dtype_by_name(value.string, &dtype))
+        return dtype;
+    for (dtype = DTYPE_INT8; dtype < DTYPE_COUNT; dtype++) /* NumPy's codes: "u2", "f4" */
+        if (strcmp(value.string,
+                   label_format("%c%" PRId64, *dtype_name(dtype), dtype_size(dtype)).chars) == 0)
+            return dtype;
+    refuse(ev, "'%s' is not a type that h5mill has", value.string);
+}
+
+int as_axis(evaluator_t *ev, value_t value, int rank)
+{
+    const int64_t axis = as_integer(ev, value, "an axis");
+    if (axis < -rank || axis >= rank)
+        refuse(ev, "axis %" PRId64 " is out of range for an array of %d %s", axis, rank,
+               rank == 1 ? "axis" : "axes");
+    return (int)(axis < 0 ? axis + rank : axis);
+}
+
+uint32_t as_axes(evaluator_t *ev, value_t value, int rank)
+{
+    if (!is_given(value))
+        return (1U << rank) - 1;
+    uint32_t axes = 0;
+    for (int64_t i = 0; i < item_count(value); i++) {
+        const int axis = as_axis(ev, item_of(value, i), rank);
+        if (has_axis(axes, axis))
+            refuse(ev, "axis %d is named twice", axis);
+        axes |= 1U << axis;
+    }
+    return axes;
+}
+
+node_t *as_indices(evaluator_t *ev, value_t value, const char *what)
+{
+    node_t *node = as_array(ev, value);
+    if (dtype_is_float(node->dtype) && !(value.is == VALUE_IS_SEQUENCE && value.count == 0))
+        refuse(ev, "%s must be integers, not %s; convert them with int64(...)", what,
+               dtype_name(node->dtype));
+    if (node->dtype == DTYPE_UINT64)
+        node = apply_number(ev->graph, OP_MINIMUM, node, INT64_MAX);
+    return cast(ev->graph, node, DTYPE_INT64);
+}
+
+void require_rank(evaluator_t *ev, int64_t rank)
+{
+    if (rank > MAX_RANK)
+        refuse(ev, "this needs %" PRId64 " axes, and the limit is %d", rank, MAX_RANK);
+}
+
+void require_size(evaluator_t *ev, const shape_t *shape)
+{
+    enum { MOST_BITS = 52 };
+    int64_t count = 1;
+    for (int axis = 0; axis < shape->rank; axis++)
+        count = mul_saturated(count, max64(shape->extent[axis], 1));
+    if (count > (int64_t)1 << MOST_BITS)
+        refuse_shape(ev, "an array of shape %s is too large: the limit is 2**%d elements",
+                     label_shape(shape).chars, MOST_BITS);
+}
+
+void require_broadcast(evaluator_t *ev, node_t *const *nodes, int count)
+{
+    shape_t shape = {0};
+    for (int i = 0; i < count; i++)
+        if (!shape_broadcast(&shape, &nodes[i]->shape, &shape))
+            refuse_shape(ev, "shapes %s and %s do not broadcast together",
+                         label_shape(&shape).chars, label_shape(&nodes[i]->shape).chars);
+    require_size(ev, &shape);
+}
+
+dtype_t float_type_for(dtype_t dtype)
+{
+    if (dtype_is_float(dtype))
+        return dtype;
+    return dtype_size(dtype) == 1   ? DTYPE_FLOAT16
+           : dtype_size(dtype) == 2 ? DTYPE_FLOAT32
+                                    : DTYPE_FLOAT64;
+}
+
+dtype_t promote(dtype_t a, dtype_t b)
+{
+    static const dtype_t by_size[] = {DTYPE_BOOL,   DTYPE_INT8,    DTYPE_UINT8,  DTYPE_INT16,
+                                      DTYPE_UINT16, DTYPE_INT32,   DTYPE_UINT32, DTYPE_INT64,
+                                      DTYPE_UINT64, DTYPE_FLOAT16, DTYPE_FLOAT32};
+    for (int64_t i = 0; i < COUNT_OF(by_size); i++)
+        if (cast_is_exact(a, by_size[i]) && cast_is_exact(b, by_size[i]))
+            return by_size[i];
+    return DTYPE_FLOAT64;
+}
+
+dtype_t result_type(evaluator_t *ev, const value_t *values, int count)
+{
+    /* Floats first, as NumPy does: int8, uint8 and float16 give float16. */
+    dtype_t dtype = DTYPE_BOOL;
+    for (int floats = 1; floats >= 0; floats--) {
+        for (int i = 0; i < count; i++) {
+            const dtype_t own =
+                is_python_scalar(values[i]) ? DTYPE_BOOL : as_array(ev, values[i])->dtype;
+            if (dtype_is_float(own) == floats)
+                dtype = promote(dtype, own);
+        }
+    }
+    for (int i = 0; i < count; i++) {
+        if (values[i].is == VALUE_IS_REAL && !dtype_is_float(dtype))
+            dtype = DTYPE_FLOAT64;
+        if (values[i].is == VALUE_IS_INTEGER && dtype == DTYPE_BOOL)
+            dtype = DTYPE_INT64;
+    }
+    return dtype;
+}
