@@ -32,11 +32,8 @@ list(FILTER cli_sources EXCLUDE REGEX "/main\\.c$")
 add_library(h5mill_cli STATIC ${cli_sources})
 target_link_libraries(h5mill_cli PUBLIC h5mill_front h5mill_ranks)
 
-file(GLOB engine_sources CONFIGURE_DEPENDS run/*.c)
-if(engine_sources AND TARGET h5mill_io AND TARGET h5mill_kernels)
-  h5mill_library(h5mill_engine FOLDERS graph lang plan ring run
-                 PUBLIC h5mill_io h5mill_kernels h5mill_front h5mill_ranks)
-  add_executable(h5mill cli/main.c)
-  target_link_libraries(h5mill PRIVATE h5mill_cli h5mill_engine)
-  set_target_properties(h5mill PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-endif()
+h5mill_library(h5mill_engine FOLDERS graph lang plan ring run
+               PUBLIC h5mill_io h5mill_kernels h5mill_front h5mill_ranks)
+add_executable(h5mill cli/main.c)
+target_link_libraries(h5mill PRIVATE h5mill_cli h5mill_engine)
+set_target_properties(h5mill PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -2,6 +2,8 @@
  * agreed, so that all return the same status and rank 0 holds the message. */
 #pragma once
 
+#include <stdio.h>
+
 #include "job/job.h"
 #include "ranks/team.h"
 
@@ -12,7 +14,7 @@ typedef struct {
     backend_choice_t backend;
     int64_t buffers, streams, batch, threads;
     int64_t host_memory, device_memory; /* bytes a rank */
-    bool overwrite, no_sync, quiet;
+    bool overwrite, shards, no_sync, quiet;
     const char *report, *trace; /* paths, or NULL */
     const char *command;        /* the command line, quoted for a shell */
 } run_options_t;
@@ -24,3 +26,6 @@ status_t check_job(team_t *team, const job_t *job, const run_options_t *options,
 
 /* Prints each rank's host, local rank, GPU and cores. */
 status_t list_devices(team_t *team, const run_options_t *options, diag_t *diag);
+
+/* The back ends of this build, a line each. Not collective. */
+void run_print_versions(FILE *out);

@@ -1,0 +1,31 @@
+/* The nodes that one pass computes whole and later passes read like inputs. */
+#pragma once
+
+#include "graph/graph.h"
+
+typedef struct {
+    bool wanted;  /* the planner has decided to keep it */
+    bool on_disk; /* in a scratch file; otherwise in every rank's memory */
+    bool ready;   /* the members below are set */
+    void *memory[MAX_PLANES];
+    source_t *source[MAX_PLANES];
+} kept_t;
+
+typedef struct {
+    LIST(kept_t) by_node;
+    int64_t memory_bytes;
+} keeping_t;
+
+/* The result is valid until the next call for a newer node. */
+kept_t *kept_of(keeping_t *keeping, const node_t *node);
+void keeping_free(keeping_t *keeping);
+
+/* The bytes of all of a node's planes. */
+int64_t kept_bytes(const node_t *node);
+
+/* The kept node that holds this one's values: itself, or the reduction of a plane; or NULL. */
+node_t *kept_holder(keeping_t *keeping, node_t *node);
+
+/* Where to read an input, a literal, or a node whose holder is ready. `original` asks for an
+ * input's own file although a decoded copy is kept. */
+source_t *kept_source(keeping_t *keeping, node_t *node, bool original);

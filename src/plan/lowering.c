@@ -1,0 +1,351 @@
+#include "plan/lowering.h"
+
+#include <stdlib.h>
+
+/* Whether the node is kept, and by a pass other than this one. */
+static bool comes_kept(const lowering_t *lowering, node_t *node)
+{
+    const node_t *holder = kept_holder(lowering->keeping, node);
+    for (int64_t i = 0; holder && i < lowering->pass->sinks.count; i++)
+        if (lowering->pass->sinks.items[i].kind != SINK_DATASET &&
+            lowering->pass->sinks.items[i].node == holder)
+            return false;
+    return holder != NULL;
+}
+
+bool lowering_loads(const lowering_t *lowering, node_t *node)
+{
+    return node->kind == NODE_SOURCE || node->kind == NODE_TAKE || comes_kept(lowering, node);
+}
+
+static buffer_t new_buffer(const lowering_t *lowering, node_t *node, const region_t *region)
+{
+    buffer_t buffer = {BUFFER_COMPUTED, node, *region, .consumer = lowering->effect->buffer};
+    if (!lowering_loads(lowering, node))
+        return buffer;
+    const bool takes = node->kind == NODE_TAKE && !comes_kept(lowering, node);
+    buffer.role = BUFFER_LOADED;
+    buffer.from = takes ? node->operand[0] : node;
+    buffer.rows = takes ? node->operand[1] : NULL;
+    buffer.row_axis = node->axis;
+    buffer.original = !comes_kept(lowering, buffer.from);
+    load_close_gaps(lowering->keeping, &buffer, &buffer.region);
+    return buffer;
+}
+
+static double filling_cost(const lowering_t *lowering, const buffer_t *buffer,
+                           const region_t *region)
+{
+    const shape_t capacity = region_capacity(region);
+    return buffer->role == BUFFER_LOADED ? load_cost(lowering->keeping, buffer, region)
+                                         : (double)shape_count(&capacity);
+}
+
+/* Grows `known` to serve `wanted` too, if that is no more work than filling both. */
+static bool share(const lowering_t *lowering, buffer_t *known, const buffer_t *wanted)
+{
+    region_t hull;
+    if (known->node != wanted->node || known->role != wanted->role ||
+        !region_hull(&known->region, &wanted->region, &hull))
+        return false;
+    if (known->role == BUFFER_LOADED)
+        load_close_gaps(lowering->keeping, known, &hull);
+    if (filling_cost(lowering, known, &hull) > filling_cost(lowering, known, &known->region) +
+                                                   filling_cost(lowering, known, &wanted->region))
+        return false;
+    known->region = hull;
+    return true;
+}
+
+int lowering_demand(lowering_t *lowering, node_t *node, const region_t *region, node_t *split)
+{
+    if (lowering->second_walk)
+        return lowering->inputs.items[lowering->next_input++];
+    pass_t *pass = lowering->pass;
+    const buffer_t wanted = new_buffer(lowering, node, region);
+    int index = 0;
+    while (index < pass->buffers.count && !share(lowering, &pass->buffers.items[index], &wanted))
+        index++;
+    if (index == pass->buffers.count)
+        PUSH(pass->buffers, wanted);
+    if (split)
+        pass->buffers.items[index].split = split;
+    PUSH(lowering->inputs, index);
+    return index;
+}
+
+static void add_effect(lowering_t *lowering, effect_t effect)
+{
+    step_t step = {0};
+    kernel_t kernel = {0};
+    lowering->step = &step;
+    lowering->kernel = &kernel;
+    effect.first_input = lowering->inputs.count;
+    effect_walk(lowering, &effect);
+    effect.input_count = lowering->inputs.count - effect.first_input;
+    effect.operands = kernel.operands.count;
+    effect.instructions = kernel.code.count;
+    PUSH(lowering->effects, effect);
+    free(step.accesses.items);
+    kernel_free(&kernel);
+}
+
+static effect_t effect_on(const lowering_t *lowering, effect_kind_t kind, int index)
+{
+    const buffer_t *buffer = &lowering->pass->buffers.items[index];
+    return (effect_t){kind,
+                      index,
+                      .value = buffer->node,
+                      .region = buffer->region,
+                      .to_buffer = map_identity(buffer->region.rank),
+                      .resident = buffer->resident};
+}
+
+/* `terms` is the part of the reduction's operands that a batch folds. */
+static void add_reduction(lowering_t *lowering, int index, const region_t *terms)
+{
+    const effect_t start = effect_on(lowering, EFFECT_START, index);
+    const node_t *node = start.value;
+    effect_t fold = start, align = start;
+    fold.region = *terms;
+    fold.resident = align.resident =
+        start.resident && lowering->pass->buffers.items[index].role != BUFFER_STATE;
+    for (int axis = 0; axis < terms->rank; axis++) {
+        if (has_axis(node->axes, axis)) {
+            fold.to_buffer.target[axis] = NO_AXIS;
+            fold.to_buffer.step[axis] = 0;
+        } else {
+            align.region.span[axis] = terms->span[axis];
+        }
+    }
+    /* Last first, like all effects. */
+    if (node->followers) {
+        fold.kind = EFFECT_FOLLOW;
+        align.kind = EFFECT_ALIGN;
+        add_effect(lowering, fold);
+        add_effect(lowering, align);
+    }
+    fold.kind = EFFECT_LEAD;
+    add_effect(lowering, fold);
+    add_effect(lowering, start);
+}
+
+static span_t whole_axis(const node_t *node, int axis)
+{
+    return span_fixed(0, node->shape.extent[axis] - 1);
+}
+
+/* The operand is computed straight into the merged buffer, whole rows at a time. */
+static effect_t merging_effect(lowering_t *lowering, int index)
+{
+    buffer_t *buffer = &lowering->pass->buffers.items[index];
+    const node_t *node = buffer->node;
+    node_t *operand = node->operand[0];
+    const int first = node->axis, last = first + (int)node->number - 1;
+    int64_t row = node->shape.extent[first] / operand->shape.extent[first];
+    const span_t rows = span_of_rows(&buffer->region.span[first], row);
+    effect_t effect = effect_on(lowering, EFFECT_STORE, index);
+    effect.value = operand;
+    effect.region.rank = operand->shape.rank;
+    for (int axis = 0; axis < operand->shape.rank; axis++) {
+        const bool merged = axis >= first && axis <= last;
+        const int target = axis < first ? axis : merged ? first : axis - (last - first);
+        effect.region.span[axis] = axis == first ? rows
+                                   : merged      ? whole_axis(operand, axis)
+                                                 : buffer->region.span[target];
+        if (merged && axis > first)
+            row /= operand->shape.extent[axis];
+        effect.to_buffer.target[axis] = target;
+        effect.to_buffer.step[axis] = merged ? row : 1;
+    }
+    return effect;
+}
+
+static void produce(lowering_t *lowering, int index)
+{
+    buffer_t *buffer = &lowering->pass->buffers.items[index];
+    node_t *node = buffer->node;
+    region_t *region = &buffer->region;
+    if (node->kind == NODE_REDUCE) {
+        region_t terms = *region;
+        for (int axis = 0; axis < region->rank; axis++) {
+            if (has_axis(node->axes, axis)) {
+                region->span[axis] = whole_axis(node, axis);
+                terms.span[axis] = whole_axis(node->operand[0], axis);
+            }
+        }
+        add_reduction(lowering, index, &terms);
+    } else if (node->kind == NODE_USER) {
+        span_extend(&region->span[0], 0);
+        for (int axis = 1; axis < region->rank; axis++)
+            region->span[axis] = whole_axis(node, axis);
+        add_effect(lowering, effect_on(lowering, EFFECT_USER, index));
+    } else if (node->kind == NODE_MERGE) {
+        add_effect(lowering, merging_effect(lowering, index));
+    } else {
+        effect_t effect = effect_on(lowering, EFFECT_STORE, index);
+        effect.root = node;
+        add_effect(lowering, effect);
+    }
+}
+
+static region_t whole_region(const node_t *node)
+{
+    region_t region = {.rank = node->shape.rank};
+    for (int axis = 0; axis < region.rank; axis++)
+        region.span[axis] = whole_axis(node, axis);
+    return region;
+}
+
+static void add_sink(lowering_t *lowering, sink_t *sink)
+{
+    pass_t *pass = lowering->pass;
+    region_t region = whole_region(sink->space);
+    for (int dim = 0; dim < pass->rank; dim++)
+        if (pass->dimension[dim].tile < pass->dimension[dim].extent)
+            region.span[sink->axis[dim]] =
+                span_tiled(dim, pass->dimension[dim].tile * sink->scale[dim],
+                           sink->space->shape.extent[sink->axis[dim]]);
+    sink->buffer = (int)pass->buffers.count;
+    if (sink->kind == SINK_FOLD) {
+        PUSH(pass->buffers, (buffer_t){BUFFER_STATE, sink->node, whole_region(sink->node), true,
+                                       .consumer = NO_BUFFER});
+        add_reduction(lowering, sink->buffer, &region);
+    } else {
+        PUSH(pass->buffers, (buffer_t){BUFFER_OUTPUT, sink->space, region, .consumer = NO_BUFFER});
+        effect_t effect = effect_on(lowering, EFFECT_STORE, sink->buffer);
+        effect.root = sink->space;
+        add_effect(lowering, effect);
+    }
+}
+
+/* Consumers come before producers, because a node stands behind its operands. */
+static void find_effects(lowering_t *lowering)
+{
+    pass_t *pass = lowering->pass;
+    for (int64_t i = 0; i < pass->sinks.count; i++)
+        add_sink(lowering, &pass->sinks.items[i]);
+    for (int64_t below = INT64_MAX;;) {
+        int64_t newest = -1;
+        for (int64_t i = 0; i < pass->buffers.count; i++)
+            if (pass->buffers.items[i].role < BUFFER_OUTPUT &&
+                pass->buffers.items[i].node->id < below)
+                newest = max64(newest, pass->buffers.items[i].node->id);
+        if (newest < 0)
+            return;
+        for (int i = 0; i < pass->buffers.count; i++) {
+            buffer_t *buffer = &pass->buffers.items[i];
+            if (buffer->node->id != newest || buffer->role >= BUFFER_OUTPUT)
+                continue;
+            buffer->resident = pass->tiles > 1 && !region_moves(&buffer->region);
+            if (buffer->role == BUFFER_COMPUTED)
+                produce(lowering, i);
+        }
+        below = newest;
+    }
+}
+
+/* An effect can run once those below its level have; resident ones all run before the others. */
+static int assign_levels(lowering_t *lowering)
+{
+    buffer_t *buffers = lowering->pass->buffers.items;
+    int levels = 0;
+    for (int64_t i = lowering->effects.count - 1; i >= 0; i--) {
+        effect_t *effect = &lowering->effects.items[i];
+        for (int64_t k = -1; k < effect->input_count; k++) {
+            const buffer_t *input =
+                &buffers[k < 0 ? effect->buffer : lowering->inputs.items[effect->first_input + k]];
+            if ((k < 0 || input->resident == effect->resident) && input->level > effect->level)
+                effect->level = input->level;
+        }
+        buffers[effect->buffer].level = effect->level + 1;
+        levels = effect->level >= levels ? effect->level + 1 : levels;
+    }
+    return levels;
+}
+
+static uint32_t folded_axes(const effect_t *effect)
+{
+    return effect->kind == EFFECT_LEAD || effect->kind == EFFECT_FOLLOW ? effect->value->axes : 0;
+}
+
+/* Padding reads just what its own consumers' windows need, so it must not run for another's sake.
+ */
+static bool can_join(const lowering_t *lowering, const effect_t *first, const effect_t *other)
+{
+    enum { MOST_OPERANDS = 96, MOST_INSTRUCTIONS = 1500 };
+    const effect_t *const both[] = {first, other};
+    for (int i = 0; i < 2; i++)
+        if (both[i]->kind == EFFECT_USER ||
+            (both[i]->kind == EFFECT_STORE &&
+             lowering->pass->buffers.items[both[i]->buffer].role != BUFFER_OUTPUT))
+            return false;
+    return other->level == first->level && other->resident == first->resident &&
+           folded_axes(other) == folded_axes(first) &&
+           region_equal(&other->region, &first->region) &&
+           lowering->kernel->operands.count + other->operands <= MOST_OPERANDS &&
+           lowering->kernel->code.count + other->instructions <= MOST_INSTRUCTIONS;
+}
+
+/* One kernel for this effect and all later ones that can share it. */
+static void emit_step(lowering_t *lowering, int64_t first_index)
+{
+    const effect_t *first = &lowering->effects.items[first_index];
+    step_t step = {first->region, first->resident,
+                   .user = first->kind == EFFECT_USER ? first->value : NULL,
+                   .kernel = lowering->pass->kernels.count};
+    kernel_t kernel = {region_capacity(&first->region), .reduced = folded_axes(first)};
+    for (int axis = 0; axis < first->region.rank; axis++)
+        kernel.ragged |= (uint32_t)span_moves(&first->region.span[axis]) << axis;
+    lowering->step = &step;
+    lowering->kernel = &kernel;
+    for (int64_t i = first_index; i < lowering->effects.count; i++) {
+        effect_t *effect = &lowering->effects.items[i];
+        if (effect == first || (!effect->emitted && can_join(lowering, first, effect))) {
+            lowering->next_input = effect->first_input;
+            effect_walk(lowering, effect);
+            effect->emitted = true;
+        }
+    }
+    if (!step.user) {
+        kernel_simplify(&kernel, step.joined);
+        PUSH(lowering->pass->kernels, kernel);
+    }
+    PUSH(lowering->pass->steps, step);
+}
+
+static status_t emit_steps(lowering_t *lowering, diag_t *diag)
+{
+    for (int64_t i = 0; i < lowering->effects.count; i++) {
+        const effect_t *effect = &lowering->effects.items[i];
+        if (effect->operands > KERNEL_MAX_OPERANDS) {
+            diag_record(diag, STATUS_USAGE,
+                        "this combines more than %d different arrays or slices at once",
+                        KERNEL_MAX_OPERANDS);
+            expression_locate(effect->value->place.expression, effect->value->place.offset, diag);
+            return STATUS_USAGE;
+        }
+    }
+    lowering->second_walk = true;
+    for (int level = 0, levels = assign_levels(lowering); level < levels; level++)
+        for (int64_t i = 0; i < lowering->effects.count; i++)
+            if (lowering->effects.items[i].level == level && !lowering->effects.items[i].emitted)
+                emit_step(lowering, i);
+    return STATUS_OK;
+}
+
+status_t pass_lower(pass_t *pass, keeping_t *keeping, bool with_steps, diag_t *diag)
+{
+    pass_clear_lowering(pass);
+    pass->tiles = 1;
+    for (int dim = 0; dim < pass->rank; dim++)
+        pass->tiles *= ceil_div(pass->dimension[dim].extent, pass->dimension[dim].tile);
+    lowering_t lowering = {.pass = pass, .keeping = keeping};
+    find_effects(&lowering);
+    measure_needs(&lowering);
+    const status_t status = with_steps ? emit_steps(&lowering, diag) : STATUS_OK;
+    free(lowering.effects.items);
+    free(lowering.inputs.items);
+    free(lowering.known.items);
+    return status;
+}

@@ -1,0 +1,84 @@
+/* From a pass's sinks and tile to its buffers, steps and kernels.
+ *
+ * The work is a list of effects, each of which fills or updates one buffer over one region. Every
+ * effect is walked twice by the same code. The first walk finds the buffers it reads and grows
+ * their regions; it goes from consumers to producers, so a region is final before its own effects
+ * are walked. The second walk, with all strides known, writes the kernel. */
+#pragma once
+
+#include "plan/pass.h"
+
+/* Finds the buffers and the needs. With `with_steps` also the steps, which fails only where one
+ * expression needs more operands than a kernel has. */
+status_t pass_lower(pass_t *pass, keeping_t *keeping, bool with_steps, diag_t *diag);
+
+/* The rest is shared among the files that do this. */
+
+typedef enum {
+    EFFECT_STORE,
+    EFFECT_START,  /* sets a reduction's planes to the values they start from */
+    EFFECT_LEAD,   /* folds plane 0 */
+    EFFECT_ALIGN,  /* brings the epochs up to date */
+    EFFECT_FOLLOW, /* folds the followers */
+    EFFECT_USER,
+} effect_kind_t;
+
+typedef struct {
+    effect_kind_t kind;
+    int buffer;
+    node_t *root;  /* the node that is computed here although it has a buffer of its own, or NULL */
+    node_t *value; /* of EFFECT_STORE */
+    region_t region;
+    axis_map_t to_buffer;
+    bool resident;
+    int64_t first_input, input_count; /* in the lowering's list */
+    int64_t operands, instructions;
+    int level;
+    bool emitted;
+} effect_t;
+
+typedef struct {
+    const node_t *node;
+    axis_map_t map;
+    int value;
+} known_value_t;
+
+typedef struct {
+    pass_t *pass;
+    keeping_t *keeping;
+    LIST(effect_t) effects;
+    LIST(int) inputs; /* the buffers that the first walks asked for, in their order */
+    bool second_walk;
+
+    /* The walk under way. */
+    const effect_t *effect;
+    int64_t next_input;
+    step_t *step;
+    kernel_t *kernel;
+    LIST(known_value_t) known;
+    node_t *split; /* see buffer_t */
+} lowering_t;
+
+/* Whether the pass reads the node rather than computing it. */
+bool lowering_loads(const lowering_t *lowering, node_t *node);
+/* A buffer of the node that holds the region. */
+int lowering_demand(lowering_t *lowering, node_t *node, const region_t *region, node_t *split);
+
+/* Adds an effect to lowering->step and lowering->kernel. */
+void effect_walk(lowering_t *lowering, const effect_t *effect);
+
+/* The kernel's value of a node; `map` leads from the effect's region to the node. */
+int fuse_value(lowering_t *lowering, node_t *node, const axis_map_t *map);
+/* The kernel's operand for an access. */
+int fuse_operand(lowering_t *lowering, access_t access);
+/* The elements between neighbours along an axis of a buffer. */
+int64_t fuse_stride(const lowering_t *lowering, int buffer, int axis);
+/* A buffer with the node itself, dense along all axes but the first, which `first` spans. */
+int fuse_dense(lowering_t *lowering, node_t *node, const span_t *first);
+
+/* What reading a buffer's region would cost for one tile. */
+double load_cost(keeping_t *keeping, const buffer_t *buffer, const region_t *region);
+/* Makes a region of a load dense wherever its gaps would not save reading. */
+void load_close_gaps(keeping_t *keeping, const buffer_t *buffer, region_t *region);
+/* Lays the buffers out, and adds up the pass's needs. */
+void measure_needs(const lowering_t *lowering);

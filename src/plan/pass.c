@@ -1,0 +1,151 @@
+#include "plan/pass.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+void pass_clear_lowering(pass_t *pass)
+{
+    for (int64_t i = 0; i < pass->steps.count; i++)
+        free(pass->steps.items[i].accesses.items);
+    for (int64_t i = 0; i < pass->kernels.count; i++)
+        kernel_free(&pass->kernels.items[i]);
+    pass->steps.count = pass->kernels.count = pass->buffers.count = 0;
+}
+
+void pass_free(pass_t *pass)
+{
+    pass_clear_lowering(pass);
+    free(pass->sinks.items);
+    free(pass->buffers.items);
+    free(pass->steps.items);
+    free(pass->kernels.items);
+    *pass = (pass_t){0};
+}
+
+int64_t pass_first_tile(const pass_t *pass, int64_t rank, int64_t ranks)
+{
+    return pass->tiles / ranks * rank + min64(rank, pass->tiles % ranks);
+}
+
+/* A step is needed if it has something to do for a buffer that is. Those that only a shorter sink
+ * asks for drop out behind its end, and so are not read. */
+static void find_needed(batch_t *batch, const pass_t *pass, bool resident)
+{
+    for (int64_t i = pass->steps.count - 1; i >= 0; i--) {
+        const step_t *step = &pass->steps.items[i];
+        bool needed = false;
+        for (int64_t k = 0; k < step->accesses.count; k++)
+            needed |= step->accesses.items[k].written &&
+                      batch->buffer_needed[step->accesses.items[k].buffer];
+        box_t box;
+        batch->step_needed[i] =
+            needed && step->resident == resident && region_box(&step->region, batch->tile, &box);
+        for (int64_t k = 0; k < step->accesses.count && batch->step_needed[i]; k++)
+            if (step->accesses.items[k].buffer != NO_BUFFER)
+                batch->buffer_needed[step->accesses.items[k].buffer] = true;
+    }
+}
+
+void batch_place(batch_t *batch, const pass_t *pass, int64_t tile)
+{
+    if (!batch->box) {
+        batch->box = NEW(box_t, pass->buffers.count);
+        batch->buffer_needed = NEW(bool, pass->buffers.count);
+        batch->step_needed = NEW(bool, pass->steps.count);
+    }
+    const bool resident = tile == RESIDENT_TILE;
+    int64_t rest = resident ? 0 : tile;
+    for (int dim = pass->rank - 1; dim >= 0; dim--) {
+        const int64_t count = ceil_div(pass->dimension[dim].extent, pass->dimension[dim].tile);
+        batch->tile[dim] = rest % count;
+        rest /= count;
+    }
+    for (int64_t i = 0; i < pass->buffers.count; i++) {
+        const buffer_t *buffer = &pass->buffers.items[i];
+        const bool filled = region_box(&buffer->region, batch->tile, &batch->box[i]);
+        batch->buffer_needed[i] =
+            filled && (resident ? buffer->resident : buffer->role >= BUFFER_OUTPUT);
+    }
+    find_needed(batch, pass, resident);
+    for (int64_t i = 0; i < pass->buffers.count; i++)
+        batch->buffer_needed[i] &= pass->buffers.items[i].resident == resident;
+}
+
+void batch_free(batch_t *batch)
+{
+    free(batch->box);
+    free(batch->buffer_needed);
+    free(batch->step_needed);
+    *batch = (batch_t){0};
+}
+
+char *buffer_address(const buffer_t *buffer, int plane, arena_t arena)
+{
+    return (buffer->resident ? arena.resident : arena.workspace) + buffer->offset[plane];
+}
+
+int64_t box_bytes(const box_t *box, dtype_t dtype)
+{
+    int64_t elements = 1;
+    for (int axis = 0; axis < box->rank; axis++)
+        elements += (box->count[axis] - 1) * box->stride[axis];
+    return elements * dtype_size(dtype);
+}
+
+/* The address, or the index, that an access has at the first point of a step's box. It may lie
+ * outside the buffer where the kernel adds an index of its own. */
+static int64_t access_word(const pass_t *pass, const access_t *access, const box_t *at,
+                           const batch_t *batch, arena_t arena)
+{
+    int64_t index[MAX_RANK];
+    memcpy(index, access->map.offset, sizeof index);
+    for (int axis = 0; axis < at->rank; axis++)
+        if (access->map.target[axis] != NO_AXIS)
+            index[access->map.target[axis]] += access->map.step[axis] * at->start[axis];
+    if (access->buffer == NO_BUFFER)
+        return index[0];
+    const buffer_t *buffer = &pass->buffers.items[access->buffer];
+    const box_t *box = &batch->box[access->buffer];
+    int64_t element = 0;
+    for (int axis = 0; axis < box->rank; axis++)
+        element += (index[axis] - box->start[axis]) / box->step[axis] * box->stride[axis];
+    return (intptr_t)buffer_address(buffer, access->plane, arena) +
+           element * dtype_size(plane_dtype(buffer->node, access->plane));
+}
+
+void step_launch(const pass_t *pass, const step_t *step, const batch_t *batch, arena_t arena,
+                 int64_t *words, launch_t *launch)
+{
+    box_t box;
+    region_box(&step->region, batch->tile, &box);
+    for (int axis = 0; axis < MAX_RANK; axis++)
+        launch->extent[axis] = 1;
+    for (int axis = 0; axis < box.rank; axis++)
+        launch->extent[step->joined[axis]] *= box.count[axis];
+    for (int64_t i = 0; i < step->accesses.count; i++)
+        words[i] = access_word(pass, &step->accesses.items[i], &box, batch, arena);
+    launch->words = words;
+    launch->word_count = step->accesses.count;
+}
+
+void step_user_batch(const pass_t *pass, const step_t *step, const batch_t *batch, arena_t arena,
+                     h5mill_batch *call)
+{
+    box_t box;
+    region_box(&step->region, batch->tile, &box);
+    *call = (h5mill_batch){
+        .arguments = step->accesses.count - 1, .first_frame = box.start[0], .workers = 1};
+    for (int i = 0; i < step->accesses.count; i++) {
+        const access_t *access = &step->accesses.items[i];
+        shape_t shape = pass->buffers.items[access->buffer].node->shape;
+        if (access->map.target[0] != NO_AXIS)
+            shape.extent[0] = box.count[0];
+        h5mill_array *array = i == 0 ? &call->out : &call->in[i - 1];
+        *array = (h5mill_array){(void *)(intptr_t)access_word(pass, access, &box, batch, arena),
+                                shape.rank,
+                                shape_count(&shape),
+                                {0}};
+        for (int axis = 0; axis < shape.rank; axis++)
+            array->shape[axis] = shape.extent[axis];
+    }
+}

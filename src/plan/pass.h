@@ -1,0 +1,137 @@
+/* A pass: one trip of batches through the ring. It says, for any tile of its grid, what to read,
+ * which kernels to run on which buffers, and what to write. */
+#pragma once
+
+#include "plan/kept.h"
+#include "plan/region.h"
+
+typedef enum {
+    SINK_DATASET, /* a dataset of the output */
+    SINK_KEPT,    /* an array for later passes */
+    SINK_FOLD,    /* a reduction that carries on from batch to batch, and then across ranks */
+    SINK_NONZERO, /* the places of a condition; alone in a pass that does not use the ring */
+} sink_kind_t;
+
+typedef struct {
+    sink_kind_t kind;
+    node_t *node;
+    node_t *space;   /* the array that tiles cut up: the node, or what it reduces or merges */
+    int64_t dataset; /* the caller's number */
+    shape_t chunks;  /* that a tile must hold whole; rank 0 for none */
+    place_t place;
+    /* A step along dimension d of the grid is scale[d] elements along axis[d] of the space. */
+    int axis[MAX_RANK];
+    int64_t scale[MAX_RANK];
+    int buffer;
+} sink_t;
+
+typedef struct {
+    int anchor_axis;      /* of the pass's main input; NO_AXIS if it runs along none */
+    int64_t times, over;  /* one step is times / over elements of that axis */
+    int64_t extent, tile; /* in steps */
+} dimension_t;
+
+typedef enum { BUFFER_LOADED, BUFFER_COMPUTED, BUFFER_OUTPUT, BUFFER_STATE } buffer_role_t;
+
+enum { NO_BUFFER = -1 };
+
+typedef struct {
+    buffer_role_t role;
+    node_t *node;
+    region_t region;
+    bool resident; /* the same for all batches: filled once, before the first */
+    /* Of each plane, in the resident memory or in a stream's workspace. */
+    int64_t offset[MAX_PLANES];
+    int64_t bytes;
+    int64_t host_offset; /* in the slot, of a load or an output that is not resident */
+
+    /* A load reads `from`; with `rows`, those along row_axis. */
+    node_t *from, *rows;
+    int row_axis;
+    bool original;           /* see kept_source */
+    int64_t packed_capacity; /* 0 if readers decode it */
+    int64_t packed_offset;   /* in the workspace */
+
+    /* For the planner. */
+    int consumer;               /* the buffer that first asked for this one */
+    node_t *split;              /* a view on the way there that cuts one axis into several */
+    int level;                  /* steps below this one have filled it */
+    double cost, decoding_cost; /* of reading or writing it, for all tiles */
+} buffer_t;
+
+/* What stands behind a kernel's operand: a plane of a buffer, or with NO_BUFFER an index. */
+typedef struct {
+    int buffer, plane;
+    axis_map_t map; /* from the step's region */
+    bool written;
+} access_t;
+
+typedef struct {
+    region_t region;
+    bool resident;
+    LIST(access_t) accesses;
+    const node_t *user; /* a user's kernel, whose accesses are its result and then its arguments */
+    int64_t kernel;     /* otherwise, among the pass's kernels */
+    int joined[MAX_RANK]; /* see kernel_simplify */
+} step_t;
+
+/* What a tiling takes, in bytes. */
+typedef struct {
+    int64_t slot_in, slot_out;                /* pinned, for each slot */
+    int64_t workspace;                        /* on the device, for each stream */
+    int64_t resident, state, resident_inputs; /* on the device; the first includes the others */
+    int64_t spare;         /* host memory for a resident load, or a batch that cannot be packed */
+    int64_t row_lists;     /* host memory for each slot's picked rows */
+    int64_t largest_chunk; /* that a thread decodes or encodes */
+    int64_t tasks;         /* into which the host's work on a batch divides */
+    double cost,
+        decoding_cost;   /* of the whole pass, as bytes moved; the first includes the second */
+    double stored_bytes; /* read from the inputs */
+} needs_t;
+
+typedef struct {
+    LIST(sink_t) sinks;
+    node_t *anchor; /* the largest array that it reads; NULL if it reads none */
+    int rank;
+    dimension_t dimension[MAX_RANK]; /* in the anchor's order of storage */
+    int64_t tiles;
+    LIST(buffer_t) buffers;
+    LIST(step_t) steps; /* in an order in which they can run */
+    LIST(kernel_t) kernels;
+    needs_t needs;
+    int64_t slots, streams, threads;
+} pass_t;
+
+/* Leaves the sinks and the grid. */
+void pass_clear_lowering(pass_t *pass);
+void pass_free(pass_t *pass);
+
+/* Rank r of n takes the tiles from pass_first_tile(pass, r, n) up to the next rank's first. */
+int64_t pass_first_tile(const pass_t *pass, int64_t rank, int64_t ranks);
+
+/* One tile made concrete. It starts zeroed and can be placed again and again. */
+typedef struct {
+    int64_t tile[MAX_RANK];
+    box_t *box; /* of each buffer */
+    bool *buffer_needed, *step_needed;
+} batch_t;
+
+enum { RESIDENT_TILE = -1 }; /* stands for what comes before the first batch */
+
+void batch_place(batch_t *batch, const pass_t *pass, int64_t tile);
+void batch_free(batch_t *batch);
+
+/* The device memory that a batch runs in. */
+typedef struct {
+    char *resident, *workspace;
+} arena_t;
+
+char *buffer_address(const buffer_t *buffer, int plane, arena_t arena);
+/* From the start of a buffer to the end of the box's last element. */
+int64_t box_bytes(const box_t *box, dtype_t dtype);
+
+/* Fills in all but the status word. `words` has room for KERNEL_MAX_OPERANDS. */
+void step_launch(const pass_t *pass, const step_t *step, const batch_t *batch, arena_t arena,
+                 int64_t *words, launch_t *launch);
+void step_user_batch(const pass_t *pass, const step_t *step, const batch_t *batch, arena_t arena,
+                     h5mill_batch *call);

@@ -1,0 +1,227 @@
+#include "plan/plan.h"
+
+#include <stdlib.h>
+
+#include "plan/lowering.h"
+#include "plan/planner.h"
+
+void plan_free(plan_t *plan)
+{
+    for (int64_t i = 0; i < plan->passes.count; i++)
+        pass_free(&plan->passes.items[i]);
+    free(plan->passes.items);
+    *plan = (plan_t){0};
+}
+
+static sink_t sink_to_keep(node_t *node, place_t place)
+{
+    const sink_kind_t kind = node->kind == NODE_REDUCE    ? SINK_FOLD
+                             : node->kind == NODE_NONZERO ? SINK_NONZERO
+                                                          : SINK_KEPT;
+    /* In storage a merged array is its operand. */
+    node_t *space = kind == SINK_FOLD || node->kind == NODE_MERGE ? node->operand[0] : node;
+    return (sink_t){kind, node, space, NO_DATASET, .place = place};
+}
+
+typedef LIST(node_t *) nodes_t;
+
+static void add_if_awaited(keeping_t *keeping, node_t *node, nodes_t *awaited)
+{
+    node_t *holder = node ? kept_holder(keeping, node) : NULL;
+    if (holder && !kept_of(keeping, holder)->ready)
+        PUSH(*awaited, holder);
+}
+
+/* The kept nodes that the pass reads and that are not ready yet. Free the list. */
+static nodes_t awaited_by(keeping_t *keeping, const pass_t *pass)
+{
+    nodes_t awaited = {0};
+    if (pass->sinks.items[0].kind == SINK_NONZERO)
+        add_if_awaited(keeping, pass->sinks.items[0].node->operand[0], &awaited);
+    for (int64_t i = 0; i < pass->buffers.count; i++) {
+        const buffer_t *buffer = &pass->buffers.items[i];
+        add_if_awaited(keeping, buffer->original ? NULL : buffer->from, &awaited);
+        add_if_awaited(keeping, buffer->rows, &awaited);
+    }
+    return awaited;
+}
+
+static status_t refuse_size(const planner_t *planner, const pass_t *pass, diag_t *diag)
+{
+    const limits_t *limits = planner->limits;
+    const memory_use_t use = pass_memory(pass, planner->keeping, limits);
+    const bool on_host = use.host > limits->host_memory;
+    const buffer_t *worst = worst_buffer(pass, TILING_TOO_LARGE);
+    const shape_t part = region_capacity(&worst->region);
+    const node_t *culprit =
+        (worst->consumer == NO_BUFFER ? worst : &pass->buffers.items[worst->consumer])->node;
+    const place_t place = culprit->place.expression && !culprit->is_input
+                              ? culprit->place
+                              : pass->sinks.items[0].place;
+    diag_record(
+        diag, STATUS_USAGE,
+        "this needs %s of %s memory a rank, but the limit is %s (--%s-memory): the smallest batch"
+        " holds an array of shape %s%s",
+        label_bytes(on_host ? use.host : use.device).chars, on_host ? "host" : "device",
+        label_bytes(on_host ? limits->host_memory : limits->device_memory).chars,
+        on_host ? "host" : "device", label_shape(&part).chars,
+        on_host && pass->needs.largest_chunk > worst->bytes
+            ? label_format(" and decodes or encodes chunks of %s",
+                           label_bytes(pass->needs.largest_chunk).chars)
+                  .chars
+            : "");
+    expression_locate(place.expression, place.offset, diag);
+    return STATUS_USAGE;
+}
+
+/* Plans the sink in a pass of its own, keeping more nodes until that works. */
+static status_t plan_alone(planner_t *planner, sink_t sink, pass_t *pass, diag_t *diag)
+{
+    if (sink.kind == SINK_NONZERO) {
+        *pass = (pass_t){0};
+        PUSH(pass->sinks, sink);
+        return STATUS_OK;
+    }
+    for (;;) {
+        *pass = pass_for_sink(planner, sink);
+        const tiling_t tiling = tiling_choose(pass, planner->keeping, planner->limits, true);
+        if (tiling == TILING_GOOD)
+            return STATUS_OK;
+        if (!keep_as_remedy(planner, pass, tiling))
+            break;
+        pass_free(pass);
+    }
+    if (tiling_choose(pass, planner->keeping, planner->limits, true) != TILING_TOO_LARGE ||
+        tiling_choose(pass, planner->keeping, planner->limits, false) != TILING_TOO_LARGE)
+        return STATUS_OK;
+    return refuse_size(planner, pass, diag);
+}
+
+/* A pass for each goal, and for each kept node that those need. */
+static status_t plan_each(planner_t *planner, const goal_t *goals, int64_t count, plan_t *alone,
+                          diag_t *diag)
+{
+    LIST(sink_t) sinks = {0};
+    bool *visited = NEW(bool, planner->graph->nodes.count),
+         *listed = NEW(bool, planner->graph->nodes.count);
+    nodes_t awaited = {0};
+    for (const goal_t *goal = goals; goal < goals + count; goal++) {
+        keep_by_rule(planner, goal->node, visited);
+        if (goal->dataset != NO_DATASET) {
+            PUSH(sinks, (sink_t){SINK_DATASET, goal->node, goal->node, goal->dataset, goal->chunks,
+                                 .place = goal->place});
+        } else if (goal->node->kind != NODE_SOURCE) {
+            keep_node(planner, goal->node);
+            add_if_awaited(planner->keeping, goal->node, &awaited);
+        }
+    }
+    status_t status = STATUS_OK;
+    for (int64_t next = 0; status == STATUS_OK; next++) {
+        for (int64_t i = 0; i < awaited.count; i++) {
+            if (!listed[awaited.items[i]->id])
+                PUSH(sinks, sink_to_keep(awaited.items[i], awaited.items[i]->place));
+            listed[awaited.items[i]->id] = true;
+        }
+        if (next == sinks.count)
+            break;
+        pass_t pass;
+        status = plan_alone(planner, sinks.items[next], &pass, diag);
+        free(awaited.items);
+        awaited = awaited_by(planner->keeping, &pass);
+        PUSH(alone->passes, pass);
+    }
+    free(awaited.items);
+    free(sinks.items);
+    free(visited);
+    free(listed);
+    return status;
+}
+
+/* Putting single passes in order and joining them. */
+typedef struct {
+    planner_t *planner;
+    plan_t *alone; /* a pass that has been placed is left without sinks */
+    bool *done;    /* for each node: an earlier pass of the plan keeps it */
+    bool *ready;   /* for each single pass: it is not placed, and awaits nothing */
+} ordering_t;
+
+static void find_ready(ordering_t *ordering)
+{
+    for (int64_t i = 0; i < ordering->alone->passes.count; i++) {
+        const pass_t *pass = &ordering->alone->passes.items[i];
+        ordering->ready[i] = pass->sinks.count > 0;
+        const nodes_t awaited =
+            ordering->ready[i] ? awaited_by(ordering->planner->keeping, pass) : (nodes_t){0};
+        for (int64_t k = 0; k < awaited.count; k++)
+            ordering->ready[i] &= ordering->done[awaited.items[k]->id];
+        free(awaited.items);
+    }
+}
+
+/* A pass waits if it could still share its read with one that is not ready; of those that must
+ * go, one that others await goes first. Returns -1 when all are placed. */
+static int64_t choose_next(const ordering_t *ordering)
+{
+    const pass_t *passes = ordering->alone->passes.items;
+    int64_t best = -1, best_merit = -1;
+    for (int64_t i = 0; i < ordering->alone->passes.count; i++) {
+        if (!ordering->ready[i])
+            continue;
+        bool could_share = false;
+        for (int64_t k = 0; k < ordering->alone->passes.count; k++)
+            could_share |= passes[k].sinks.count && !ordering->ready[k] && passes[i].anchor &&
+                           passes[k].anchor == passes[i].anchor;
+        const int64_t merit = 2 * (passes[i].sinks.items[0].kind != SINK_DATASET) +
+                              4 * !could_share + anchor_is_input(passes[i].anchor);
+        if (merit > best_merit) {
+            best = i;
+            best_merit = merit;
+        }
+    }
+    return best;
+}
+
+static status_t place_passes(ordering_t *ordering, plan_t *plan, diag_t *diag)
+{
+    pass_t *alone = ordering->alone->passes.items;
+    for (find_ready(ordering);; find_ready(ordering)) {
+        const int64_t first = choose_next(ordering);
+        if (first < 0)
+            return STATUS_OK;
+        PUSH(plan->passes, alone[first]);
+        pass_t *pass = &plan->passes.items[plan->passes.count - 1];
+        alone[first] = (pass_t){0};
+        for (int64_t i = 0; i < ordering->alone->passes.count; i++)
+            if (i != first && ordering->ready[i] && pass_absorb(ordering->planner, pass, &alone[i]))
+                pass_free(&alone[i]);
+        for (int64_t i = 0; i < pass->sinks.count; i++)
+            ordering->done[pass->sinks.items[i].node->id] |=
+                pass->sinks.items[i].kind != SINK_DATASET;
+        if (pass->sinks.items[0].kind != SINK_NONZERO)
+            TRY(pass_lower(pass, ordering->planner->keeping, true, diag));
+    }
+}
+
+status_t plan_make(const graph_t *graph, keeping_t *keeping, const limits_t *limits,
+                   const goal_t *goals, int64_t count, plan_t *plan, diag_t *diag)
+{
+    planner_t planner = {graph, keeping, limits, {keeping, NEW(lineage_t, graph->nodes.count)}, 0};
+    plan_t alone = {0};
+    status_t status = STATUS_OK;
+    /* A node that one sink has kept changes the passes of those planned before it. */
+    for (int64_t seen = -1; seen != planner.decisions && status == STATUS_OK;) {
+        seen = planner.decisions;
+        plan_free(&alone);
+        status = plan_each(&planner, goals, count, &alone, diag);
+    }
+    *plan = (plan_t){0};
+    ordering_t ordering = {&planner, &alone, NEW(bool, graph->nodes.count),
+                           NEW(bool, alone.passes.count)};
+    if (status == STATUS_OK)
+        status = place_passes(&ordering, plan, diag);
+    free(ordering.done);
+    free(ordering.ready);
+    free(planner.lineages.by_node);
+    plan_free(&alone);
+    return status;
+}

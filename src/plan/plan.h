@@ -1,0 +1,23 @@
+/* The passes that compute a set of nodes, with as few reads of the inputs as the memory allows. */
+#pragma once
+
+#include "plan/tiling.h"
+
+enum { NO_DATASET = -1 };
+
+typedef struct {
+    node_t *node;    /* not empty */
+    int64_t dataset; /* the caller's number; with NO_DATASET the node is kept instead */
+    shape_t chunks;  /* of the dataset; rank 0 for none */
+    place_t place;
+} goal_t;
+
+typedef struct {
+    LIST(pass_t) passes; /* in the order in which to run them */
+} plan_t;
+
+/* Marks in `keeping` what the passes keep; what is ready there is not computed again. The inputs
+ * must be indexed. Refuses what cannot fit, naming the expression and the memory it needs. */
+status_t plan_make(const graph_t *graph, keeping_t *keeping, const limits_t *limits,
+                   const goal_t *goals, int64_t count, plan_t *plan, diag_t *diag);
+void plan_free(plan_t *plan);

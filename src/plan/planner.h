@@ -1,0 +1,31 @@
+/* Shared among the files that make a plan. */
+#pragma once
+
+#include "plan/lineage.h"
+#include "plan/plan.h"
+
+typedef struct {
+    const graph_t *graph;
+    keeping_t *keeping;
+    const limits_t *limits;
+    lineages_t lineages;
+    int64_t decisions; /* to keep a node, so far */
+} planner_t;
+
+/* Keeps what must be whole before `node` can be computed: reductions along the streamed axis, and
+ * what picked rows need. `visited` has a flag for every node. */
+void keep_by_rule(planner_t *planner, node_t *node, bool *visited);
+void keep_node(planner_t *planner, node_t *node);
+
+/* Keeps one more node, so that a pass that came out like this can do better. Returns false if
+ * nothing would help. */
+bool keep_as_remedy(planner_t *planner, const pass_t *pass, tiling_t tiling);
+
+/* The buffer that is most to blame for a pass that came out like this. */
+const buffer_t *worst_buffer(const pass_t *pass, tiling_t tiling);
+
+/* A pass for one sink, not yet tiled. */
+pass_t pass_for_sink(planner_t *planner, sink_t sink);
+
+/* Adds the sinks of `other` to `pass`, if that reads less than the two do apart. */
+bool pass_absorb(planner_t *planner, pass_t *pass, const pass_t *other);

@@ -1,0 +1,102 @@
+/* The grid of a pass, and how several sinks come to share one. */
+#include <stdlib.h>
+
+#include "plan/planner.h"
+
+pass_t pass_for_sink(planner_t *planner, sink_t sink)
+{
+    pass_t pass = {0};
+    const lineage_t lineage = sink.kind == SINK_DATASET || sink.node->kind == NODE_MERGE
+                                  ? *lineage_of(&planner->lineages, sink.space)
+                                  : lineage_of_work(&planner->lineages, sink.node);
+    pass.anchor = lineage.anchor;
+    pass.rank = lineage_order(&lineage, &sink.space->shape, sink.axis);
+    for (int dim = 0; dim < pass.rank; dim++) {
+        const int axis = sink.axis[dim];
+        const bool anchored = lineage.anchor_axis[axis] != NO_AXIS;
+        pass.dimension[dim] =
+            (dimension_t){lineage.anchor_axis[axis], anchored ? lineage.times[axis] : 1,
+                          anchored ? lineage.over[axis] : 1, sink.space->shape.extent[axis], 0};
+        sink.scale[dim] = 1;
+    }
+    PUSH(pass.sinks, sink);
+    return pass;
+}
+
+/* Makes dimension `from` of a pass, whose sinks stand in `joint` from `first` on, the joint pass's
+ * next dimension. Returns false if the steps are too far apart to count. */
+static bool adopt_dimension(pass_t *joint, int64_t first, const pass_t *pass, int from)
+{
+    dimension_t *dimension = &joint->dimension[joint->rank];
+    const dimension_t *own = &pass->dimension[from];
+    const int64_t factor =
+        mul_saturated(dimension->times / own->times, own->over / dimension->over);
+    dimension->extent = max64(dimension->extent, ceil_div(own->extent, factor));
+    for (int64_t i = 0; i < pass->sinks.count; i++) {
+        joint->sinks.items[first + i].axis[joint->rank] = pass->sinks.items[i].axis[from];
+        joint->sinks.items[first + i].scale[joint->rank] =
+            mul_saturated(pass->sinks.items[i].scale[from], factor);
+    }
+    return dimension->times < INT32_MAX && factor < INT32_MAX;
+}
+
+/* The grid has the dimensions that both run along, in steps that are whole for both. */
+static pass_t joint_pass(const pass_t *a, const pass_t *b)
+{
+    pass_t joint = {.anchor = a->anchor};
+    for (int64_t i = 0; i < a->sinks.count + b->sinks.count; i++)
+        PUSH(joint.sinks,
+             i < a->sinks.count ? a->sinks.items[i] : b->sinks.items[i - a->sinks.count]);
+    for (int dim = 0, other = 0; dim < a->rank && a->dimension[dim].anchor_axis != NO_AXIS; dim++) {
+        const dimension_t *one = &a->dimension[dim], *two = b->dimension;
+        while (other < b->rank && (unsigned)two[other].anchor_axis < (unsigned)one->anchor_axis)
+            other++;
+        if (other == b->rank || two[other].anchor_axis != one->anchor_axis)
+            continue;
+        joint.dimension[joint.rank] = (dimension_t){.anchor_axis = one->anchor_axis,
+                                                    lcm64(one->times, two[other].times),
+                                                    gcd64(one->over, two[other].over)};
+        if (adopt_dimension(&joint, 0, a, dim) &&
+            adopt_dimension(&joint, a->sinks.count, b, other++))
+            joint.rank++;
+    }
+    return joint;
+}
+
+/* Results that are only being finished and written share a pass to save its fixed cost. */
+static bool is_slight(const pass_t *pass)
+{
+    enum { SLIGHT_COST = 1 << 20 };
+    return pass->anchor && !anchor_is_input(pass->anchor) && pass->needs.stored_bytes == 0 &&
+           pass->needs.cost < SLIGHT_COST;
+}
+
+static bool keeps_first_dimension(const pass_t *joint, const pass_t *pass)
+{
+    return pass->rank == 0 ||
+           (joint->rank > 0 && joint->dimension[0].anchor_axis == pass->dimension[0].anchor_axis);
+}
+
+bool pass_absorb(planner_t *planner, pass_t *pass, const pass_t *other)
+{
+    static const double SAME = 1.02, LESS = 0.95;
+    const limits_t *limits = planner->limits;
+    const bool slight = is_slight(pass) && is_slight(other);
+    if (!slight && !(pass->anchor && other->anchor &&
+                     shape_equal(&pass->anchor->shape, &other->anchor->shape)))
+        return false;
+    pass_t joint = joint_pass(pass, other);
+    const double apart = pass->needs.cost + other->needs.cost;
+    const bool better =
+        (slight || !limits->batch ||
+         (keeps_first_dimension(&joint, pass) && keeps_first_dimension(&joint, other))) &&
+        tiling_choose(&joint, planner->keeping, limits, true) == TILING_GOOD &&
+        (slight || (joint.tiles >= min64(limits->ranks, min64(pass->tiles, other->tiles)) &&
+                    (joint.needs.cost <= SAME * apart ||
+                     joint.needs.stored_bytes <
+                         LESS * (pass->needs.stored_bytes + other->needs.stored_bytes))));
+    pass_free(better ? pass : &joint);
+    if (better)
+        *pass = joint;
+    return better;
+}

@@ -1,0 +1,251 @@
+/* Starts from one batch that holds everything, and halves it along whichever dimension costs least,
+ * until it is as small as is good for overlap, or as the memory demands. */
+#include "plan/tiling.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "plan/lineage.h"
+#include "plan/lowering.h"
+
+enum {
+    MIB = 1 << 20,
+    GOOD_TRANSFER = 32 * MIB, /* large enough to hide a batch's fixed costs */
+    LEAST_TRANSFER = 2 * MIB, /* below this, more batches are not worth their balance */
+    GOOD_GPU_WORKSPACE = 512 * MIB,
+    GOOD_CPU_WORKSPACE = 256 * MIB,
+    BATCHES_A_RANK = 8,
+    DEFAULT_SLOTS = 4,
+    MOST_DEFAULT_SLOTS = 34,
+    DEFAULT_STREAMS = 3,
+    CHUNKS_A_THREAD = 3, /* stored, decoded, and in between two filters */
+    NEGLIGIBLE_COST = 16 * MIB,
+};
+
+static const double TOLERATED = 1.15, WASTEFUL = 3;
+
+typedef struct {
+    pass_t *pass;
+    keeping_t *keeping;
+    const limits_t *limits;
+    bool within_comfort;
+    int64_t slots, streams;            /* at most */
+    double least_cost, least_decoding; /* seen so far */
+} search_t;
+
+static int64_t sum_of(double bytes)
+{
+    return (int64_t)fmin(bytes, 0x1p60);
+}
+
+static memory_use_t memory_with(const pass_t *pass, const limits_t *limits, int64_t kept,
+                                int64_t resident)
+{
+    const needs_t *needs = &pass->needs;
+    const double device = (double)pass->streams * (double)needs->workspace + (double)resident;
+    const double host =
+        (double)pass->slots * (double)(needs->slot_in + needs->slot_out + needs->row_lists) +
+        (double)pass->threads * CHUNKS_A_THREAD * (double)needs->largest_chunk + (double)kept;
+    return (memory_use_t){sum_of(host + (limits->shares_host_memory ? device : 0)), sum_of(device)};
+}
+
+memory_use_t pass_memory(const pass_t *pass, const keeping_t *keeping, const limits_t *limits)
+{
+    return memory_with(pass, limits, keeping->memory_bytes + pass->needs.spare,
+                       pass->needs.resident);
+}
+
+static void lower(search_t *search)
+{
+    pass_t *pass = search->pass;
+    const limits_t *limits = search->limits;
+    pass_lower(pass, search->keeping, false, NULL);
+    const int64_t own_tiles = ceil_div(pass->tiles, limits->ranks);
+    const int64_t host = search->within_comfort ? limits->host_comfort : limits->host_memory;
+    pass->slots = min64(search->slots, own_tiles);
+    pass->streams = min64(search->streams, pass->slots);
+    pass->threads =
+        max64(1, min64(limits->threads,
+                       host / 3 / max64(1, CHUNKS_A_THREAD * pass->needs.largest_chunk)));
+    search->least_cost = fmin(search->least_cost, pass->needs.cost);
+    search->least_decoding = fmin(search->least_decoding, pass->needs.decoding_cost);
+}
+
+static bool fits(const search_t *search)
+{
+    const limits_t *limits = search->limits;
+    const memory_use_t all = pass_memory(search->pass, search->keeping, limits);
+    const memory_use_t ring =
+        memory_with(search->pass, limits, 0, search->pass->needs.resident_inputs);
+    return all.host <= limits->host_memory && all.device <= limits->device_memory &&
+           (!search->within_comfort ||
+            (ring.host <= limits->host_comfort && ring.device <= limits->device_comfort));
+}
+
+static bool wants_smaller(const search_t *search)
+{
+    const needs_t *needs = &search->pass->needs;
+    const limits_t *limits = search->limits;
+    const int64_t transfer = needs->slot_in + needs->slot_out, tiles = search->pass->tiles;
+    /* Every batch goes over the state of the reductions once, so it should not be smaller. */
+    const int64_t good_transfer =
+        max64(GOOD_TRANSFER, min64(needs->state, (int64_t)4 * GOOD_TRANSFER));
+    return transfer > good_transfer ||
+           needs->workspace >
+               (limits->shares_host_memory ? GOOD_CPU_WORKSPACE : GOOD_GPU_WORKSPACE) ||
+           tiles < limits->ranks ||
+           (tiles < BATCHES_A_RANK * limits->ranks && transfer > 2 * (int64_t)LEAST_TRANSFER);
+}
+
+static bool costs_more_than(const search_t *search, double factor)
+{
+    const needs_t *needs = &search->pass->needs;
+    return needs->decoding_cost > factor * search->least_decoding ||
+           needs->cost > factor * search->least_cost + NEGLIGIBLE_COST;
+}
+
+/* Tiles must hold whole chunks of the outputs. */
+static int64_t output_grain(const pass_t *pass, int dim)
+{
+    int64_t grain = 1;
+    for (int64_t i = 0; i < pass->sinks.count; i++) {
+        const sink_t *sink = &pass->sinks.items[i];
+        const int64_t chunk = sink->chunks.rank ? sink->chunks.extent[sink->axis[dim]] : 1;
+        grain = lcm64(grain, chunk / gcd64(chunk, sink->scale[dim]));
+    }
+    return grain;
+}
+
+/* They should hold whole chunks of the anchor too. */
+static int64_t best_grain(const search_t *search, int dim)
+{
+    const pass_t *pass = search->pass;
+    const dimension_t *dimension = &pass->dimension[dim];
+    node_t *anchor = pass->anchor;
+    if (!anchor_is_input(anchor) || dimension->anchor_axis == NO_AXIS ||
+        (anchor->kind == NODE_TAKE && anchor->axis == dimension->anchor_axis))
+        return output_grain(pass, dim);
+    const source_t *source = (anchor->kind == NODE_TAKE ? anchor->operand[0] : anchor)->source;
+    const bool decoded_copy =
+        kept_holder(search->keeping, anchor) && pass->sinks.items[0].node != anchor;
+    const int64_t chunk =
+        mul_saturated(decoded_copy ? 1 : source_info(source)->chunk.extent[dimension->anchor_axis],
+                      dimension->over);
+    return lcm64(output_grain(pass, dim), chunk / gcd64(chunk, dimension->times));
+}
+
+/* About half the present tile; the same where it cannot shrink. */
+static int64_t smaller_tile(const search_t *search, int dim)
+{
+    const int64_t tile = search->pass->dimension[dim].tile, best = best_grain(search, dim);
+    const int64_t grain = best < tile ? best : output_grain(search->pass, dim);
+    return grain < tile ? ceil_div(ceil_div(tile, grain), 2) * grain : tile;
+}
+
+static double size_of(const needs_t *needs)
+{
+    return (double)needs->slot_in + (double)needs->slot_out + (double)needs->workspace +
+           (double)needs->resident;
+}
+
+/* Takes the cut that adds least cost for the memory it saves, leaning to the slower dimensions.
+ * Unless `must`, only a cut that costs little. Returns false if there is none. */
+static bool cut(search_t *search, bool must)
+{
+    static const double NOTICEABLE = 0.02;
+    pass_t *pass = search->pass;
+    const needs_t before = pass->needs;
+    const bool too_few = pass->tiles < search->limits->ranks;
+    int best = NO_AXIS;
+    double best_price = INFINITY;
+    for (int dim = 0; dim < pass->rank && best_price > NOTICEABLE; dim++) {
+        const int64_t tile = pass->dimension[dim].tile, smaller = smaller_tile(search, dim);
+        if (smaller == tile)
+            continue;
+        pass->dimension[dim].tile = smaller;
+        lower(search);
+        pass->dimension[dim].tile = tile;
+        /* A cut that saves nothing yet may open the way for one that does. */
+        const double saving = log(size_of(&before) / size_of(&pass->needs));
+        const double price = (pass->needs.cost / before.cost - 1 + (saving < NOTICEABLE)) /
+                             fmax(saving, NOTICEABLE * NOTICEABLE);
+        if (price < best_price - NOTICEABLE &&
+            (must || ((saving >= NOTICEABLE || too_few) && !costs_more_than(search, TOLERATED)))) {
+            best = dim;
+            best_price = price;
+        }
+    }
+    if (best != NO_AXIS)
+        pass->dimension[best].tile = smaller_tile(search, best);
+    lower(search);
+    return best != NO_AXIS;
+}
+
+/* --batch counts frames of the user's data; passes over results alone have none. */
+static bool obeys_batch(const search_t *search)
+{
+    const pass_t *pass = search->pass;
+    return search->limits->batch && pass->rank > 0 &&
+           (anchor_is_input(pass->anchor) || !pass->anchor || pass->anchor->kind == NODE_SOURCE);
+}
+
+static tiling_t search_tile(search_t *search)
+{
+    pass_t *pass = search->pass;
+    for (int dim = 0; dim < pass->rank; dim++)
+        pass->dimension[dim].tile = pass->dimension[dim].extent;
+    lower(search);
+    if (obeys_batch(search)) {
+        dimension_t *first = &pass->dimension[0];
+        const int64_t steps =
+            ceil_div(mul_saturated(search->limits->batch, first->over), first->times);
+        first->tile = min64(first->extent, round_up(min64(steps, first->extent),
+                                                    min64(best_grain(search, 0), first->extent)));
+        lower(search);
+    }
+    const bool asked_for = obeys_batch(search) && fits(search);
+    for (bool must = !fits(search); must || (!obeys_batch(search) && wants_smaller(search));
+         must = !fits(search))
+        if (!cut(search, must))
+            break;
+    if (!fits(search))
+        return TILING_TOO_LARGE;
+    return !asked_for && costs_more_than(search, WASTEFUL) ? TILING_WASTEFUL : TILING_GOOD;
+}
+
+/* Large chunks leave a batch few tasks; more batches under way keep all threads busy. */
+static void add_slots(search_t *search)
+{
+    pass_t *pass = search->pass;
+    const int64_t wanted =
+        min64(ceil_div(2 * pass->threads, max64(pass->needs.tasks, 1)) + 2, MOST_DEFAULT_SLOTS);
+    while (pass->needs.largest_chunk &&
+           pass->slots < min64(wanted, ceil_div(pass->tiles, search->limits->ranks))) {
+        pass->slots++;
+        if (!fits(search)) {
+            pass->slots--;
+            return;
+        }
+    }
+}
+
+tiling_t tiling_choose(pass_t *pass, keeping_t *keeping, const limits_t *limits,
+                       bool within_comfort)
+{
+    /* A shallower ring overlaps less, but leaves room for larger batches. */
+    const int64_t depths[][2] = {
+        {max64(DEFAULT_SLOTS, limits->streams), DEFAULT_STREAMS}, {2, 1}, {1, 1}};
+    search_t search = {
+        .pass = pass, keeping, limits, within_comfort, .least_cost = INFINITY, INFINITY};
+    tiling_t tiling = TILING_TOO_LARGE;
+    for (int64_t i = 0; i < COUNT_OF(depths) && tiling != TILING_GOOD; i++) {
+        if (tiling == TILING_WASTEFUL && i == COUNT_OF(depths) - 1)
+            break;
+        search.slots = limits->buffers ? limits->buffers : depths[i][0];
+        search.streams = limits->streams ? limits->streams : depths[i][1];
+        tiling = search_tile(&search);
+    }
+    if (tiling == TILING_GOOD && !limits->buffers)
+        add_slots(&search);
+    return tiling;
+}

@@ -1,0 +1,31 @@
+/* Choosing a pass's tile and the depth of its ring. */
+#pragma once
+
+#include "plan/pass.h"
+
+/* The same on every rank, so that all make the same plan. */
+typedef struct {
+    int64_t buffers, streams, batch; /* 0 leaves the choice to the planner */
+    int64_t threads, ranks;
+    int64_t host_memory, device_memory; /* never exceeded */
+    /* What the ring takes at most while there is another way, such as a scratch file. */
+    int64_t host_comfort, device_comfort;
+    bool shares_host_memory; /* device memory counts as host memory too */
+} limits_t;
+
+typedef struct {
+    int64_t host, device;
+} memory_use_t;
+
+/* With the pass's present depth, and all arrays that are kept in memory. */
+memory_use_t pass_memory(const pass_t *pass, const keeping_t *keeping, const limits_t *limits);
+
+typedef enum {
+    TILING_GOOD,
+    TILING_WASTEFUL,  /* it fits, but reads or writes far more than one huge batch would */
+    TILING_TOO_LARGE, /* the pass is left with the smallest tile that there is */
+} tiling_t;
+
+/* Sets the tile and the depth, and lowers the pass without steps. */
+tiling_t tiling_choose(pass_t *pass, keeping_t *keeping, const limits_t *limits,
+                       bool within_comfort);

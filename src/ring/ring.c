@@ -1,0 +1,226 @@
+/* Three threads move batches on, each raising one counter: the feeder starts a batch's reads, the
+ * issuer queues its device work, and the drainer starts its writes. Batch b uses slot b % N.
+ *
+ *   the input half of a slot is refilled only after the event behind its upload;
+ *   the output half is read only after the event behind its download,
+ *   and downloaded into again only after its writes have ended.
+ *
+ * A thread waits for an event only once the counters show it recorded for the batch in question,
+ * and it is not recorded again until that thread has raised its own counter. */
+#include "ring/ring.h"
+
+#include "ring/issuing.h"
+
+typedef struct {
+    const ring_task_t *task;
+    int64_t batches, slots;
+    crew_t readers, writers;
+    issuer_t issuer;
+
+    monitor_t lock; /* guards the rest */
+    int64_t fed, issued, drained;
+    bool stopping, ended;
+    diag_t failure;
+} ring_t;
+
+/* Returns false if the ring is stopping. */
+static bool await_counter(ring_t *ring, const int64_t *counter, int64_t least)
+{
+    monitor_enter(&ring->lock);
+    while (*counter < least && !ring->stopping)
+        monitor_wait(&ring->lock);
+    const bool goes_on = !ring->stopping;
+    monitor_leave(&ring->lock);
+    return goes_on;
+}
+
+static void raise_counter(ring_t *ring, int64_t *counter)
+{
+    monitor_enter(&ring->lock);
+    ++*counter;
+    monitor_notify(&ring->lock);
+    monitor_leave(&ring->lock);
+}
+
+/* What fails after the ring was told to stop is a consequence, not the cause. */
+static void note_status(ring_t *ring, status_t status, const diag_t *diag)
+{
+    monitor_enter(&ring->lock);
+    if (status != STATUS_OK && !ring->stopping) {
+        diag_record(&ring->failure, status, "%s", diag->message);
+        ring->stopping = true;
+        monitor_notify(&ring->lock);
+    }
+    monitor_leave(&ring->lock);
+}
+
+static status_t feed(ring_t *ring, diag_t *diag)
+{
+    const ring_task_t *task = ring->task;
+    TRY(task->rig->backend->select(task->rig->device, diag));
+    for (int64_t b = 0;
+         b < ring->batches && await_counter(ring, &ring->issued, b - ring->slots + 1); b++) {
+        slot_t *slot = &ring->issuer.slots[b % ring->slots];
+        if (b >= ring->slots)
+            TRY(task->rig->backend->event_wait(slot->at[AT_UPLOADED], diag));
+        transfer_begin(&slot->reads, task->pass, task->first_tile + b);
+        for (int64_t i = 0; i < task->pass->buffers.count; i++) {
+            const buffer_t *buffer = &task->pass->buffers.items[i];
+            if (buffer->role == BUFFER_LOADED && slot->reads.batch.buffer_needed[i])
+                TRY(transfer_plan_read(&slot->reads, task, i, slot->in + buffer->host_offset,
+                                       buffer->packed_capacity > 0, diag));
+        }
+        transfer_submit(&slot->reads, &ring->readers);
+        raise_counter(ring, &ring->fed);
+    }
+    return STATUS_OK;
+}
+
+static status_t issue(ring_t *ring, diag_t *diag)
+{
+    TRY(issuer_prepare(&ring->issuer, diag));
+    for (int64_t b = 0; b < ring->batches && await_counter(ring, &ring->fed, b + 1) &&
+                        await_counter(ring, &ring->drained, b - ring->slots + 1);
+         b++) {
+        slot_t *slot = &ring->issuer.slots[b % ring->slots];
+        TRY(transfer_finish(&slot->reads, diag));
+        TRY(transfer_finish(&slot->writes, diag));
+        TRY(issuer_issue(&ring->issuer, b, diag));
+        raise_counter(ring, &ring->issued);
+    }
+    return STATUS_OK;
+}
+
+static status_t drain(ring_t *ring, diag_t *diag)
+{
+    const ring_task_t *task = ring->task;
+    TRY(task->rig->backend->select(task->rig->device, diag));
+    for (int64_t b = 0; b < ring->batches && await_counter(ring, &ring->issued, b + 1); b++) {
+        slot_t *slot = &ring->issuer.slots[b % ring->slots];
+        TRY(task->rig->backend->event_wait(slot->at[AT_DOWNLOADED], diag));
+        TRY(issuer_review(&ring->issuer, b, diag));
+        transfer_begin(&slot->writes, task->pass, task->first_tile + b);
+        for (int64_t i = 0; i < task->pass->sinks.count; i++) {
+            const int buffer = task->pass->sinks.items[i].buffer;
+            if (task->targets[i] && slot->writes.batch.buffer_needed[buffer])
+                transfer_plan_write(&slot->writes, buffer, task->targets[i],
+                                    slot->out + task->pass->buffers.items[buffer].host_offset);
+        }
+        if (ring->writers.pool)
+            transfer_submit(&slot->writes, &ring->writers);
+        raise_counter(ring, &ring->drained);
+    }
+    return STATUS_OK;
+}
+
+static void *feeder_thread(void *ring)
+{
+    diag_t diag = {0};
+    note_status(ring, feed(ring, &diag), &diag);
+    return NULL;
+}
+
+static void *drainer_thread(void *ring)
+{
+    diag_t diag = {0};
+    note_status(ring, drain(ring, &diag), &diag);
+    return NULL;
+}
+
+/* The feeder starts first, so that reading overlaps compiling. */
+static status_t start_and_issue(ring_t *ring, thread_t *feeder, thread_t *drainer, diag_t *diag)
+{
+    const ring_task_t *task = ring->task;
+    const int threads = (int)task->pass->threads;
+    const double begin = clock_seconds();
+    TRY(task->rig->backend->select(task->rig->device, diag));
+    TRY(crew_start(&ring->readers, task->rig, threads, diag));
+    if (task->pass->needs.slot_out)
+        TRY(crew_start(&ring->writers, task->rig, threads, diag));
+    TRY(issuer_allocate(&ring->issuer, diag));
+    activity_add(task->rig->activity,
+                 (timed_span_t){STAGE_SETUP, 1, "allocate", RESIDENT_TILE, begin, clock_seconds()});
+    TRY(thread_start(feeder, feeder_thread, ring, diag));
+    TRY(thread_start(drainer, drainer_thread, ring, diag));
+    return issue(ring, diag);
+}
+
+/* However it ends, nothing may still be using a slot afterwards. */
+static void *issuer_thread(void *argument)
+{
+    ring_t *ring = argument;
+    thread_t feeder = {0}, drainer = {0};
+    diag_t diag = {0};
+    note_status(ring, start_and_issue(ring, &feeder, &drainer, &diag), &diag);
+    thread_join(&feeder);
+    thread_join(&drainer);
+    for (int64_t i = 0; ring->issuer.slots && i < ring->slots; i++) {
+        note_status(ring, transfer_finish(&ring->issuer.slots[i].reads, &diag), &diag);
+        note_status(ring, transfer_finish(&ring->issuer.slots[i].writes, &diag), &diag);
+    }
+    note_status(ring, issuer_finish_streams(&ring->issuer, &diag), &diag);
+    if (await_counter(ring, &ring->drained, ring->batches))
+        note_status(ring, issuer_fetch_state(&ring->issuer, &diag), &diag);
+    crew_stop(&ring->readers);
+    crew_stop(&ring->writers);
+    issuer_free(&ring->issuer);
+    monitor_enter(&ring->lock);
+    ring->ended = true;
+    monitor_notify(&ring->lock);
+    monitor_leave(&ring->lock);
+    return NULL;
+}
+
+static bool has_ended(void *context, double seconds)
+{
+    ring_t *ring = context;
+    const double deadline = clock_seconds() + seconds;
+    monitor_enter(&ring->lock);
+    while (!ring->ended && monitor_wait_until(&ring->lock, deadline)) {
+    }
+    const bool ended = ring->ended;
+    monitor_leave(&ring->lock);
+    return ended;
+}
+
+static bool has_failed(void *context)
+{
+    ring_t *ring = context;
+    monitor_enter(&ring->lock);
+    const bool failed = ring->failure.status != STATUS_OK;
+    monitor_leave(&ring->lock);
+    return failed;
+}
+
+static void cancel(void *context)
+{
+    ring_t *ring = context;
+    monitor_enter(&ring->lock);
+    ring->stopping = true;
+    monitor_notify(&ring->lock);
+    monitor_leave(&ring->lock);
+}
+
+status_t ring_run(team_t *team, const ring_task_t *task, diag_t *diag)
+{
+    ring_t ring = {.task = task,
+                   task->end_tile - task->first_tile,
+                   task->pass->slots,
+                   .issuer = {.task = task, .readers = &ring.readers}};
+    thread_t issuer = {0};
+    monitor_init(&ring.lock);
+    diag_t unstarted = {0};
+    if (thread_start(&issuer, issuer_thread, &ring, &unstarted) != STATUS_OK) {
+        ring.failure = unstarted;
+        ring.ended = true;
+    }
+    const status_t watched =
+        team_watch(team, &(team_work_t){has_ended, has_failed, cancel, &ring}, diag);
+    if (watched != STATUS_OK)
+        cancel(&ring);
+    thread_join(&issuer);
+    monitor_destroy(&ring.lock);
+    if (ring.failure.status != STATUS_OK)
+        diag_record(diag, ring.failure.status, "%s", ring.failure.message);
+    return team_agree(team, diag->status, diag);
+}

@@ -1,0 +1,175 @@
+#include "run/program.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static status_t describe_results(program_t *program, bool provisional_too, diag_t *diag)
+{
+    const job_t *job = program->job;
+    for (int64_t i = 0; i < job->datasets.count; i++) {
+        const job_dataset_t *wanted = &job->datasets.items[i];
+        const meaning_t *meaning = &program->meaning.datasets[i];
+        result_t *result = &program->results.items[i];
+        if (result->state != RESULT_UNKNOWN || !meaning->node ||
+            (meaning->provisional && !provisional_too))
+            continue;
+        result->dataset = (output_dataset_t){.path = wanted->path,
+                                             meaning->node->dtype,
+                                             meaning->node->shape,
+                                             wanted->storage,
+                                             .attributes = wanted->attributes.items,
+                                             .attribute_count = wanted->attributes.count};
+        result->node = meaning->node;
+        result->place = (place_t){&wanted->expression, wanted->expression.root->offset};
+        result->state = RESULT_DESCRIBED;
+        if (storage_resolve(&result->dataset.storage, result->node->dtype, &result->node->shape,
+                            diag) != STATUS_OK) {
+            diag_prefix(diag, "%s: ", wanted->expression.origin);
+            return diag->status;
+        }
+    }
+    /* Only now, because a scale may be one of the job's own datasets. */
+    for (int64_t i = 0; i < job->datasets.count; i++)
+        for (int64_t k = 0; job->datasets.items[i].like && k < job->inputs.count; k++)
+            if (program->results.items[i].state == RESULT_DESCRIBED &&
+                !program->results.items[i].dataset.like &&
+                strcmp(job->datasets.items[i].like, job->inputs.items[k].name) == 0)
+                TRY(program_apply_like(program, i, program->inputs[k], diag));
+    return STATUS_OK;
+}
+
+status_t program_reconsider(program_t *program, diag_t *diag)
+{
+    job_meaning_free(&program->meaning);
+    TRY(lang_build(program->graph, program->job, program->inputs, &program->meaning, diag));
+    return describe_results(program, false, diag);
+}
+
+status_t program_open(program_t *program, const job_t *job, diag_t *diag)
+{
+    *program = (program_t){.job = job, NEW(source_t *, job->inputs.count), graph_create()};
+    for (int64_t i = 0; i < job->datasets.count; i++)
+        PUSH(program->results, (result_t){.dataset.path = job->datasets.items[i].path});
+    for (int64_t i = 0; i < job->inputs.count; i++) {
+        const job_input_t *input = &job->inputs.items[i];
+        if (source_open(input->locations.items, input->locations.count, input->fill_missing,
+                        &program->inputs[i], diag) != STATUS_OK) {
+            diag_prefix(diag, "%s: ", input->origin);
+            return diag->status;
+        }
+    }
+    TRY(program_reconsider(program, diag));
+    for (int64_t i = 0; i < job->inputs.count; i++)
+        TRY(source_index(program->inputs[i], diag));
+    return STATUS_OK;
+}
+
+void program_close(program_t *program)
+{
+    for (int64_t i = 0; program->job && i < program->job->inputs.count; i++)
+        source_close(&program->inputs[i]);
+    for (int64_t i = 0; i < program->scales.count; i++)
+        source_close(&program->scales.items[i].scale);
+    for (int64_t i = 0; i < program->results.count; i++) {
+        free(program->results.items[i].dataset.chunks);
+        free(program->results.items[i].dataset.shards);
+    }
+    keeping_free(&program->keeping);
+    job_meaning_free(&program->meaning);
+    graph_destroy(&program->graph);
+    free(program->inputs);
+    free(program->results.items);
+    free(program->scales.items);
+    *program = (program_t){0};
+}
+
+status_t program_refuse_input(const program_t *program, const char *path, const char *role,
+                              diag_t *diag)
+{
+    for (int64_t i = 0; path && i < program->job->inputs.count; i++)
+        if (source_uses_file(program->inputs[i], path))
+            return REFUSE(
+                diag,
+                "%s is read by the input %s, so it cannot be the %s; inputs are never written",
+                path, program->job->inputs.items[i].name, role);
+    return STATUS_OK;
+}
+
+status_t program_check_output(const program_t *program, bool overwrite, diag_t *diag)
+{
+    const job_t *job = program->job;
+    if (!job->output)
+        return STATUS_OK;
+    TRY(program_refuse_input(program, job->output, "output", diag));
+    const char **paths = NEW(const char *, program->results.count);
+    for (int64_t i = 0; i < program->results.count; i++)
+        paths[i] = program->results.items[i].dataset.path;
+    const status_t status = output_check_copies(job->output, job->copies.items, job->copies.count,
+                                                paths, program->results.count, diag);
+    free(paths);
+    return status == STATUS_OK ? output_check(job->output, overwrite, diag) : status;
+}
+
+/* For each node, whether it reads an input that an uncounted condition reads too. Free the result.
+ */
+static bool *find_shared_reads(const program_t *program)
+{
+    node_t *const *nodes = program->graph->nodes.items;
+    const int64_t count = program->graph->nodes.count;
+    bool *shares = NEW(bool, count);
+    for (int64_t i = 0; i < program->meaning.uncounted.count; i++)
+        shares[program->meaning.uncounted.items[i]->id] = true;
+    for (int64_t i = count - 1; i >= 0; i--)
+        for (int k = 0; k < MAX_OPERANDS && shares[i]; k++)
+            if (nodes[i]->operand[k])
+                shares[nodes[i]->operand[k]->id] = true;
+    for (int64_t i = 0; i < count; i++) {
+        shares[i] &= nodes[i]->is_input;
+        for (int k = 0; k < MAX_OPERANDS; k++)
+            shares[i] |= nodes[i]->operand[k] && shares[nodes[i]->operand[k]->id];
+    }
+    return shares;
+}
+
+static status_t plan_results(program_t *program, const limits_t *limits, const bool *chosen,
+                             plan_t *plan, diag_t *diag)
+{
+    LIST(goal_t) goals = {0};
+    for (int64_t i = 0; i < program->meaning.uncounted.count; i++)
+        PUSH(goals, (goal_t){program->meaning.uncounted.items[i], NO_DATASET,
+                             .place = program->meaning.uncounted.items[i]->place});
+    for (int64_t i = 0; i < program->results.count; i++) {
+        const result_t *result = &program->results.items[i];
+        if (result->state == RESULT_DESCRIBED && (!chosen || chosen[result->node->id]) &&
+            node_bytes(result->node) > 0)
+            PUSH(goals, (goal_t){result->node, i, result->dataset.storage.chunks, result->place});
+    }
+    const status_t status =
+        plan_make(program->graph, &program->keeping, limits, goals.items, goals.count, plan, diag);
+    free(goals.items);
+    return status;
+}
+
+status_t program_plan(program_t *program, const limits_t *limits, bool everything, plan_t *plan,
+                      diag_t *diag)
+{
+    *plan = (plan_t){0};
+    if (everything)
+        TRY(describe_results(program, true, diag));
+    TRY(plan_results(program, limits, NULL, plan, diag));
+    /* What shares no read with the conditions waits for the round in which it may; having planned
+     * it all the same, the run has refused what cannot fit before any work. */
+    bool *chosen =
+        everything || !program->meaning.uncounted.count ? NULL : find_shared_reads(program);
+    status_t status = STATUS_OK;
+    if (chosen) {
+        plan_free(plan);
+        status = plan_results(program, limits, chosen, plan, diag);
+    }
+    for (result_t *result = program->results.items;
+         result < program->results.items + program->results.count; result++)
+        if (result->state == RESULT_DESCRIBED && (!chosen || chosen[result->node->id]))
+            result->state = RESULT_PLANNED;
+    free(chosen);
+    return status;
+}

@@ -1,0 +1,53 @@
+/* A job with its inputs open and its expressions turned into nodes. */
+#pragma once
+
+#include "lang/lang.h"
+#include "plan/plan.h"
+
+/* A dataset of the output: one of the job's, or a dimension scale that `like` adds. */
+typedef struct {
+    output_dataset_t dataset;
+    node_t *node;
+    place_t place;
+    enum { RESULT_UNKNOWN, RESULT_DESCRIBED, RESULT_PLANNED } state;
+} result_t;
+
+typedef struct {
+    const source_t *input;
+    int axis;
+    source_t *scale; /* NULL if the axis has none */
+} known_scale_t;
+
+typedef struct {
+    const job_t *job;
+    source_t **inputs;
+    graph_t *graph;
+    job_meaning_t meaning;
+    keeping_t keeping;
+    LIST(result_t) results; /* the job's datasets come first */
+    LIST(known_scale_t) scales;
+} program_t;
+
+/* Opens and indexes the inputs, and gives the job its meaning. Close the program even on failure.
+ */
+status_t program_open(program_t *program, const job_t *job, diag_t *diag);
+void program_close(program_t *program);
+
+/* Again, after conditions have been counted. */
+status_t program_reconsider(program_t *program, diag_t *diag);
+
+/* Refuses to write `path` if the job reads it; `role` says what it is meant for. */
+status_t program_refuse_input(const program_t *program, const char *path, const char *role,
+                              diag_t *diag);
+
+/* Whether the job's output, if it names one, could be written. */
+status_t program_check_output(const program_t *program, bool overwrite, diag_t *diag);
+
+/* Plans the uncounted conditions, and the datasets that should be computed beside them. With
+ * `everything` it plans all, taking each uncounted condition to keep every row; that plan is only
+ * for looking at. */
+status_t program_plan(program_t *program, const limits_t *limits, bool everything, plan_t *plan,
+                      diag_t *diag);
+
+/* Gives a described result the attributes and dimension scales of the input that it is `like`. */
+status_t program_apply_like(program_t *program, int64_t result, const source_t *like, diag_t *diag);

@@ -1,0 +1,148 @@
+/* Wraps either back end so that a missing wait in the ring gives a wrong result: every operation of
+ * a stream is delayed at random, a slot's input is overwritten as soon as its upload is done, and
+ * its output as soon as a download into it is issued.
+ *
+ * H5MILL_STRESS_SEED seeds the delays. H5MILL_STRESS_DROP=ROLE ignores every wait for the events of
+ * that role, to show that the test notices. */
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "kernels/device.h"
+
+enum { POISON = 0xA5, MOST_EVENTS = 1024, MOST_DELAY_MICROSECONDS = 3000 };
+
+static const backend_t *real;
+static event_t *dropped[MOST_EVENTS];
+static _Atomic int dropped_count;
+static _Atomic uint64_t draws;
+
+static void sleep_microseconds(void *amount)
+{
+    const struct timespec time = {0, 1000 * (long)(intptr_t)amount};
+    (void)nanosleep(&time, NULL);
+}
+
+/* Mostly short, so that streams overtake each other. */
+static status_t delay(stream_t *stream, diag_t *diag)
+{
+    const char *seed = getenv("H5MILL_STRESS_SEED");
+    uint64_t draw = (draws++ + (seed ? strtoull(seed, NULL, 10) << 32 : 0)) * 0x9e3779b97f4a7c15U;
+    draw = (draw ^ draw >> 31) * 0xbf58476d1ce4e5b9U >> 32;
+    const uint64_t most = draw % 4 ? MOST_DELAY_MICROSECONDS / 30 : MOST_DELAY_MICROSECONDS;
+    return real->call(stream, sleep_microseconds, (void *)(intptr_t)(draw / 4 % most), diag);
+}
+
+typedef struct {
+    void *start;
+    size_t bytes;
+} stretch_t;
+
+static void poison(void *argument)
+{
+    stretch_t *stretch = argument;
+    memset(stretch->start, POISON, stretch->bytes);
+    free(stretch);
+}
+
+static status_t upload(stream_t *stream, void *device, const void *host, int64_t bytes,
+                       diag_t *diag)
+{
+    TRY(delay(stream, diag));
+    TRY(real->upload(stream, device, host, bytes, diag));
+    if (bytes == sizeof(int32_t)) /* the zero that all streams' status words start from */
+        return STATUS_OK;
+    stretch_t *freed = NEW(stretch_t, 1);
+    *freed = (stretch_t){(void *)host, (size_t)bytes};
+    return real->call(stream, poison, freed, diag);
+}
+
+static status_t download(stream_t *stream, void *host, const void *device, int64_t bytes,
+                         diag_t *diag)
+{
+    if (bytes > (int64_t)sizeof(int32_t))
+        memset(host, POISON, (size_t)bytes);
+    TRY(delay(stream, diag));
+    return real->download(stream, host, device, bytes, diag);
+}
+
+static status_t unpack(stream_t *stream, const packed_layout_t *layout, const void *packed,
+                       void *box, int32_t *status, diag_t *diag)
+{
+    TRY(delay(stream, diag));
+    return real->unpack(stream, layout, packed, box, status, diag);
+}
+
+static status_t launch(stream_t *stream, module_t *module, int64_t kernel, const launch_t *run,
+                       diag_t *diag)
+{
+    TRY(delay(stream, diag));
+    return real->launch(stream, module, kernel, run, diag);
+}
+
+static status_t event_record(stream_t *stream, event_t *event, diag_t *diag)
+{
+    TRY(delay(stream, diag));
+    return real->event_record(stream, event, diag);
+}
+
+static status_t event_create(device_t *device, const char *role, event_t **event, diag_t *diag)
+{
+    TRY(real->event_create(device, role, event, diag));
+    const char *drop = getenv("H5MILL_STRESS_DROP");
+    if (drop && strcmp(drop, role) == 0 && dropped_count < MOST_EVENTS)
+        dropped[dropped_count++] = *event;
+    return STATUS_OK;
+}
+
+static bool is_dropped(const event_t *event)
+{
+    for (int i = 0; i < dropped_count; i++)
+        if (dropped[i] == event)
+            return true;
+    return false;
+}
+
+static status_t event_wait(event_t *event, diag_t *diag)
+{
+    return is_dropped(event) ? STATUS_OK : real->event_wait(event, diag);
+}
+
+static status_t stream_wait(stream_t *stream, event_t *event, diag_t *diag)
+{
+    return is_dropped(event) ? STATUS_OK : real->stream_wait(stream, event, diag);
+}
+
+/* CUDA refuses to time an event that has not happened, which would give a dropped wait away before
+ * the data could. */
+static status_t event_seconds(event_t *from, event_t *to, double *seconds, diag_t *diag)
+{
+    *seconds = 0;
+    return dropped_count ? STATUS_OK : real->event_seconds(from, to, seconds, diag);
+}
+
+/* The linker gives these two their names. */
+const backend_t *real_backend_find(const char *name) __asm__("__real_backend_find");
+const backend_t *stressed_backend_find(const char *name) __asm__("__wrap_backend_find");
+
+/* Wraps the one that H5MILL_STRESS_BACKEND names. */
+const backend_t *stressed_backend_find(const char *name)
+{
+    static backend_t stressed;
+    const char *wanted = getenv("H5MILL_STRESS_BACKEND");
+    const backend_t *found = real_backend_find(name);
+    if (!found || strcmp(name, wanted ? wanted : "cpu") != 0)
+        return found;
+    real = found;
+    stressed = *found;
+    stressed.upload = upload;
+    stressed.download = download;
+    stressed.unpack = unpack;
+    stressed.launch = launch;
+    stressed.event_create = event_create;
+    stressed.event_record = event_record;
+    stressed.event_wait = event_wait;
+    stressed.stream_wait = stream_wait;
+    stressed.event_seconds = event_seconds;
+    return &stressed;
+}
