@@ -80,7 +80,7 @@ def test_a_masked_sum_of_the_eiger_frame(mill, ranks):
     "name, dataset, mention",
     [
         ("DiamondLightSource-nexgen/xrc_209_master.h5", "/entry/data/data", "missing"),
-        ("DiamondLightSource-httomo/k11-18014.nxs", "/entry/imaging/RingCurrent", "EtherCAT"),
+        ("DiamondLightSource-httomo/k11-18014.nxs", "/entry/imaging/RingCurrent", "detectorPanda"),
         ("scigolib-hdf5/tfilters.h5", "/myfilter", "405"),
         ("scigolib-hdf5/tfilters.h5", "/external", "ext1.bin"),
     ],

@@ -150,10 +150,10 @@ def test_globs_and_lists_join_in_natural_order(mill):
     inputs = {
         "files": "run_*.h5:/x",
         "datasets": "all.h5:/scan/frames_*",
-        "listed": ["run_10.h5:/x", {"file": "run_[13].h5", "dataset": "/x"}],
+        "listed": ["run_10.h5:/x", {"file": "run_[12].h5", "dataset": "/x"}, "run_3.h5:/x"],
     }
     x = np.concatenate(list(parts.values()))
-    listed = np.concatenate([parts[10], parts[1], parts[3]])
+    listed = np.concatenate([parts[10], parts[1], parts[2], parts[3]])
     expected = {
         "files": x,
         "datasets": x,

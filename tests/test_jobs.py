@@ -20,11 +20,11 @@ def run(mill, job, ranks=2, **params):
     return outcome.data
 
 
-def assert_tomography(data, raw, darks, flats, sinograms):
+def assert_tomography(data, raw, darks, flats, sinograms, outlier=0.1):
     dark, flat = (x.mean(axis=0, dtype="float64").astype("float32") for x in (darks, flats))
     seen = np.where(flat > dark, (raw.astype("float32") - dark) / (flat - dark), 1)
     usual = ndimage.median_filter(seen, size=(1, 3, 3))
-    clean = np.where(abs(seen - usual) > 0.1, usual, seen)
+    clean = np.where(abs(seen - usual) > outlier, usual, seen)
     assert (clean != seen).any()
     absorbance = np.float32(-np.log(np.maximum(clean, 1e-6), dtype="float64"))
     assert_same(data["exchange/data"], absorbance.swapaxes(0, sinograms), 4)
@@ -52,8 +52,8 @@ def test_tomography(mill):
 def test_tomography_of_a_tooth(mill, ranks, sinograms):
     path = corpus_file("tomopy-tomopy/tooth.h5")
     stacks = [read_all(path)[f"exchange/data{kind}"] for kind in ["", "_dark", "_white"]]
-    data = run(mill, "tomography", ranks, scan=path, sinograms=sinograms)
-    assert_tomography(data, *stacks, sinograms)
+    data = run(mill, "tomography", ranks, scan=path, sinograms=sinograms, outlier=0.02)
+    assert_tomography(data, *stacks, sinograms, 0.02)
 
 
 def test_nxtomo(mill):

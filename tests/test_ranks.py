@@ -1,5 +1,7 @@
 """Any number of ranks and any ring give NumPy's answer, in input order."""
 
+import os
+
 import numpy as np
 import pytest
 from harness import Stored, thin
@@ -103,4 +105,9 @@ def test_each_rank_keeps_to_its_device(mill, devices, ranks):
     options = ["--backend", "cpu", "--batch", 2, "--threads", 3]
     outcome = mill.verify(ring_arrays(), RING_WORK, *options, ranks=ranks, env=posing)
     assert len({str(rank["device"]) for rank in outcome.report["ranks"]}) == devices
-    assert ("shar" in outcome.stderr) == (ranks > devices), outcome.stderr
+
+
+def test_ranks_that_share_a_gpu_are_told_once(mill, gpu):
+    first = os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0]
+    outcome = mill.verify(ring_arrays(), RING_WORK, ranks=3, env={"CUDA_VISIBLE_DEVICES": first})
+    assert outcome.stderr.count("more ranks than GPUs") == 1, outcome.stderr

@@ -31,7 +31,6 @@ REFUSALS = [
     ("1 + «x[0, 0, 0, 0]»", "many|axes"),
     ("1 + «x[::0]»", "step"),
     ("1 + «x[1.5]»", "integer|whole"),
-    ("1 + «x[x > 0]»", "1-D|one axis|dimension"),
     ("1 + «x[n[:3] > 0]»", "3.*6|6.*3"),
     ("1 + «x.reshape(7, -1)»", "reshape|elements"),
     ("1 + «transpose(x, (0, 0, 1))»", "ax[ei]s"),
@@ -42,7 +41,7 @@ REFUSALS = [
     ("1 + «label_sum(x, x[0], 2)»", "integer"),
     ("1 + «histogram(x, 10)»", "range"),
     ("1 + «unpack(x * 2)»", "input"),
-    ("1 + «[[1, 2], [3]]»", "shape|length"),
+    ("x + «[[1, 2], [3]]»", "shape|length"),
 ]
 
 

@@ -36,7 +36,8 @@ def test_a_selection_is_an_array_like_any_other(mill):
         kept[kept[:, 0, 0] > 0]; transpose(kept, (1, 0, 2)); kept.reshape(-1, 30);
         median(kept, axis=0); maximum_filter(kept, (3, 1, 1)); y[flatnonzero(keep)]; y[~keep];
         arange(37)[keep]; flatnonzero(x[:, 0, 0]); sum(kept, axis=0) / len(kept);
-        mean(y[keep & ~keep], axis=0); y.reshape(-1)[y.reshape(-1) > 50]; y[keep, 1:3]"""
+        mean(y[keep & ~keep], axis=0); y.reshape(-1)[y.reshape(-1) > 50]; y[keep, 1:3];
+        y[y > 50]"""
     texts = [text.strip() for text in expressions.split(";")]
     mill.verify(arrays(), texts, "--batch", 4, let=let, ranks=2)
 
