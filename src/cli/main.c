@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "cli/call.h"
+#include "io/listing.h"
 #include "ranks/placement.h"
 
 static status_t prepare_process(diag_t *diag)
@@ -55,6 +56,12 @@ out:
     return status;
 }
 
+static status_t perform_info(team_t *team, const call_t *call, diag_t *diag)
+{
+    const bool speaks = team_rank(team) == 0;
+    return team_agree(team, speaks ? listing_print(call->operand, stdout, diag) : STATUS_OK, diag);
+}
+
 static status_t perform_devices(team_t *team, const call_t *call, diag_t *diag)
 {
     return list_devices(team, &call->options, diag);
@@ -63,9 +70,8 @@ static status_t perform_devices(team_t *team, const call_t *call, diag_t *diag)
 static status_t perform(team_t *team, const call_t *call, diag_t *diag)
 {
     static status_t (*const performers[COMMAND_COUNT])(team_t *, const call_t *, diag_t *) = {
-        [COMMAND_RUN] = perform_job,
-        [COMMAND_EVAL] = perform_job,
-        [COMMAND_CHECK] = perform_job,
+        [COMMAND_RUN] = perform_job,         [COMMAND_EVAL] = perform_job,
+        [COMMAND_CHECK] = perform_job,       [COMMAND_INFO] = perform_info,
         [COMMAND_DEVICES] = perform_devices,
     };
     const bool speaks = team_rank(team) == 0;

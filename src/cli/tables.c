@@ -42,6 +42,17 @@ const command_t commands[COMMAND_COUNT] = {
             .examples = "  h5mill check job.yaml\n"
                         "  h5mill check job.yaml --set scan=tooth.h5 --device-memory 8G\n",
         },
+    [COMMAND_INFO] =
+        {
+            .name = "info",
+            .operand = "an HDF5 file",
+            .usage = "FILE",
+            .summary = "list a file's datasets and how each would be read",
+            .details =
+                "Prints the shape, type, chunks, filters, compression ratio and read path of "
+                "every dataset.",
+            .examples = "  h5mill info master.h5\n",
+        },
     [COMMAND_DEVICES] =
         {
             .name = "devices",
@@ -76,6 +87,8 @@ const option_t options[] = {
      "the chunk shape of the result", NULL, 0},
     {"--overwrite", NULL, JOBS, OPTION_FLAG, FIELD(options.overwrite),
      "replace the whole output file if it exists", NULL, 0},
+    {"--shards", NULL, JOBS, OPTION_FLAG, FIELD(options.shards),
+     "write files per rank beside the output, which joins them", NULL, 0},
     {"--backend", "auto|cuda|cpu", PLACED, OPTION_BACKEND, FIELD(options.backend),
      "auto takes the GPU where there is one", NULL, 0},
     {"--threads", "N", PLACED, OPTION_COUNT, FIELD(options.threads),

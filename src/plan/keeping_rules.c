@@ -64,7 +64,7 @@ void keep_by_rule(planner_t *planner, node_t *node, bool *visited)
 static double blame(const buffer_t *buffer, tiling_t tiling)
 {
     if (tiling == TILING_TOO_LARGE)
-        return (double)buffer->bytes;
+        return (double)buffer->bytes + (double)buffer->packed_capacity;
     return buffer->role == BUFFER_LOADED ? buffer->cost : 0;
 }
 

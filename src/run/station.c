@@ -47,6 +47,7 @@ status_t station_place(team_t *team, station_t *station, diag_t *diag)
     TRY_OUT(team_agree(team, list_visible(station->backend, &own, infos, diag), diag));
     TRY_OUT(team_allgather(team, &own, sizeof own, tables, diag));
     station->choice = placement_choose_device(tables, team_size(team), team_rank(team));
+    station->visible = own.device_count;
     station->device = infos[station->choice.device];
     TRY_OUT(placement_bind(team, *station->device.bus_id ? station->device.bus_id : NULL,
                            &station->cores, diag));
@@ -87,7 +88,8 @@ status_t station_announce(team_t *team, const station_t *station, diag_t *diag)
     TRY(team_allreduce(team, &sharers, 1, DTYPE_INT64, TEAM_MAX, diag));
     if (*station->why_not_gpu)
         diag_notice("using the CPU, because %s", station->why_not_gpu);
-    if (sharers > 1 && !station->backend->shares_host_memory)
+    /* That ranks share the one CPU goes without saying. */
+    if (sharers > 1 && (!station->backend->shares_host_memory || station->visible > 1))
         diag_notice("there are more ranks than GPUs: up to %d ranks share one", (int)sharers);
     return STATUS_OK;
 }

@@ -8,6 +8,7 @@
 typedef struct {
     const backend_t *backend;
     char why_not_gpu[512]; /* empty unless `auto` fell back to the CPU */
+    int visible;           /* devices */
     device_choice_t choice;
     device_info_t device;
     core_choice_t cores;

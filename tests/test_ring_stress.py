@@ -1,0 +1,72 @@
+"""The ring under a back end that delays every stream operation at random and poisons freed slots
+(support/stressed_backend.c). It must be right at every depth, and wrong without each event wait."""
+
+import harness
+import hdf5plugin
+import numpy as np
+import pytest
+from harness import Stored
+
+FRAMES = 61
+EXPRESSIONS = {
+    "scaled": ("x * 3 + y", lambda x, y: x * 3 + y),
+    "steps": ("y[1:] - y[:-1]", lambda x, y: y[1:] - y[:-1]),
+    "totals": ("sum(x, axis=(1, 2))", lambda x, y: x.sum(axis=(1, 2))),
+    "peak": ("max(x + y, axis=0)", lambda x, y: (x + y).max(axis=0)),
+    "latest": ("argmax(x + y, axis=0)", lambda x, y: (x + y).argmax(axis=0)),
+    "sum": ("sum(x + y, axis=0)", lambda x, y: (x + y).sum(axis=0)),
+}
+
+
+@pytest.fixture
+def stress(mill, monkeypatch):
+    """Runs the job, and returns whether it ended well with every value right."""
+    monkeypatch.setattr(harness, "PROGRAM", harness.PROGRAM.with_name("h5mill_stressed"))
+    rng = np.random.default_rng(5)
+    x = rng.poisson(3, (FRAMES, 96, 128)).astype("u2")
+    # Whole numbers that keep growing: their sums are exact, and each batch moves the maximum.
+    y = np.rint(rng.random(x.shape) * 1.5 ** np.arange(FRAMES)[:, None, None])
+    packed = Stored(x, chunks=(1, 96, 128), **hdf5plugin.Bitshuffle(cname="lz4"))
+    job = {
+        "inputs": mill.save("in.h5", {"x": packed, "y": y}),
+        "datasets": {name: text for name, (text, _) in EXPRESSIONS.items()},
+    }
+
+    def run(seed, buffers, streams, batch, ranks=1, drop=""):
+        env = {
+            "H5MILL_STRESS_BACKEND": harness.backend(),
+            "H5MILL_STRESS_SEED": str(seed),
+            "H5MILL_STRESS_DROP": drop,
+            "H5MILL_CPU_DEVICES": "2",
+        }
+        depth = ("--buffers", buffers, "--streams", streams, "--batch", batch, "--threads", 3)
+        outcome = mill.attempt(job, *depth, ranks=ranks, env=env)
+        assert drop or outcome.status == 0, str(outcome)
+        return outcome.status == 0 and all(
+            np.array_equal(outcome.data[name], compute(x, y))
+            for name, (_, compute) in EXPRESSIONS.items()
+        )
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("buffers", "streams", "batch", "ranks"),
+    [
+        (1, 1, 4, 1),
+        (1, 3, 7, 2),
+        (2, 1, 3, 1),
+        (2, 2, 1, 1),
+        (3, 2, 2, 3),
+        (4, 3, 1, 1),
+        (9, 8, 1, 2),
+    ],
+)
+def test_right_at_every_depth(stress, buffers, streams, batch, ranks):
+    assert stress(buffers + streams, buffers, streams, batch, ranks)
+
+
+@pytest.mark.skipif(harness.QUICK, reason="sanitizers would report the race that this provokes")
+@pytest.mark.parametrize("event", ["uploaded", "computed", "downloaded"])
+def test_wrong_without_the_wait_for(stress, event):
+    assert not all(stress(seed, 4, 4, 1, drop=event) for seed in range(10))
