@@ -159,6 +159,9 @@ class Generator:
 
     def choice(self, t, x):
         other = self.partner(x)
+        # Some releases of NumPy 2 let `where` wrap this around; h5mill refuses it.
+        if other == "(-1)" and x.dtype.kind == "u":
+            return None
         return self.rng.choice(
             [
                 f"minimum({t}, {other})",
