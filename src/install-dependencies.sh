@@ -49,6 +49,35 @@ install_missing() {
         -o DPkg::Lock::Timeout=120 "${missing[@]}"
 }
 
+# The tests start a private Slurm, so the system's services must stay off, now and after a reboot.
+# A subshell, for the trap.
+install_slurm() (
+    local policy=/usr/sbin/policy-rc.d services=(slurmctld slurmd) service status=0
+    # A cluster's own Slurm is left alone, as is a munge that is in use.
+    if has sbatch || is_installed slurmd || is_installed slurmctld; then
+        return 0
+    fi
+    is_installed munge || services+=(munge)
+    if [[ ! -e $policy ]]; then
+        trap 'as_root rm -f "$policy"' EXIT
+        printf '#!/bin/sh\nexit 101\n' | as_root tee "$policy" >/dev/null
+        as_root chmod 755 "$policy"
+    fi
+    for service in "${services[@]}"; do
+        if "$policy" "$service" start >/dev/null 2>&1; then
+            say "$policy would start $service, so Slurm is left out and its tests will be skipped"
+            return 0
+        fi
+    done
+    install_missing slurm-wlm munge || status=$?
+    for service in "${services[@]}"; do
+        if is_installed "$service"; then
+            as_root update-rc.d "$service" disable
+        fi
+    done
+    return "$status"
+)
+
 # The distribution's toolkit can replace a working driver, so that choice is left to the user.
 advise_on_cuda() {
     [[ -e /proc/driver/nvidia/version ]] || has nvidia-smi || return 0
@@ -84,6 +113,9 @@ if ! has mpicc || ! has mpirun; then
 fi
 if has dpkg-query && has apt-get; then
     install_missing "${packages[@]}"
+    if (($#)); then
+        install_slurm
+    fi
 else
     say "this is not Debian or Ubuntu; make sure that you have the equivalents of ${packages[*]}"
 fi
