@@ -7,16 +7,18 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "base/sync.h"
 
 enum { CLOSED = -1, MOST_DESCRIPTORS = 1024 };
 
 struct file {
     char *path;
     file_identity_t identity;
-    int64_t size;
     int descriptor;
     atomic_int users; /* of the descriptor, or CLOSED */
     atomic_int references;
@@ -30,12 +32,18 @@ bool file_identity_equal(file_identity_t a, file_identity_t b)
     return a.device == b.device && a.inode == b.inode;
 }
 
+static file_identity_t identity_of(const struct stat *facts)
+{
+    return (file_identity_t){facts->st_dev, facts->st_ino, facts->st_size, facts->st_mtim.tv_sec,
+                             facts->st_mtim.tv_nsec};
+}
+
 bool file_identify(const char *path, file_identity_t *identity)
 {
     struct stat facts;
     if (stat(path, &facts) != 0)
         return false;
-    *identity = (file_identity_t){facts.st_dev, facts.st_ino};
+    *identity = identity_of(&facts);
     return true;
 }
 
@@ -85,10 +93,8 @@ static status_t open_descriptor(file_t *file, bool again, diag_t *diag)
         (void)close(descriptor);
         return status;
     }
-    if (!again) {
-        file->identity = (file_identity_t){facts.st_dev, facts.st_ino};
-        file->size = facts.st_size;
-    }
+    if (!again)
+        file->identity = identity_of(&facts);
     file->descriptor = descriptor;
     pool.items = mem_grow(pool.items, &pool.capacity, pool.count + 1, sizeof(file_t *));
     pool.items[pool.count++] = file;
@@ -146,7 +152,7 @@ file_identity_t file_identity(const file_t *file)
 
 int64_t file_size(const file_t *file)
 {
-    return file->size;
+    return file->identity.size;
 }
 
 status_t file_acquire(file_t *file, int *descriptor, diag_t *diag)
@@ -211,6 +217,25 @@ status_t descriptor_write(int descriptor, const void *buffer, int64_t bytes, int
     return STATUS_OK;
 }
 
+int descriptor_lock(int descriptor, int operation, double seconds)
+{
+    const double begin = clock_seconds();
+    int error = 0;
+    do
+        error = flock(descriptor, operation | LOCK_NB) == 0 ? 0 : errno;
+    while (error == EWOULDBLOCK && nap_within(begin, seconds));
+    return error;
+}
+
+status_t path_bytes(const char *path, int64_t *bytes, diag_t *diag)
+{
+    struct stat facts = {.st_size = -1};
+    if (stat(path, &facts) != 0 && errno != ENOENT)
+        return FAIL_ERRNO(diag, errno, "cannot examine %s", path);
+    *bytes = facts.st_size;
+    return STATUS_OK;
+}
+
 const char *path_name(const char *path)
 {
     const char *slash = strrchr(path, '/');
@@ -221,4 +246,9 @@ char *path_folder(const char *path)
 {
     const int length = (int)(path_name(path) - path);
     return length == 0 ? mem_string(".") : mem_format("%.*s", length > 1 ? length - 1 : 1, path);
+}
+
+char *path_beside(const char *path, const char *name)
+{
+    return mem_format("%.*s%s", (int)(path_name(path) - path), path, name);
 }

@@ -9,6 +9,7 @@
 typedef struct {
     dev_t device;
     ino_t inode;
+    int64_t size, seconds, nanoseconds; /* as of then, with the last change; never compared */
 } file_identity_t;
 
 typedef LIST(file_identity_t) file_set_t;
@@ -41,7 +42,15 @@ status_t descriptor_read(int descriptor, void *buffer, int64_t bytes, int64_t ad
 status_t descriptor_write(int descriptor, const void *buffer, int64_t bytes, int64_t address,
                           diag_t *diag);
 
+/* Takes an flock, waiting at most `seconds`. Returns 0 or an error number. */
+int descriptor_lock(int descriptor, int operation, double seconds);
+
+/* Sets `bytes` to -1 where nothing has that name. */
+status_t path_bytes(const char *path, int64_t *bytes, diag_t *diag);
+
 /* What follows the last slash. */
 const char *path_name(const char *path);
 /* What precedes it, or "."; released with free. */
 char *path_folder(const char *path);
+/* `name` in the folder of `path`; released with free. */
+char *path_beside(const char *path, const char *name);

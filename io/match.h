@@ -3,9 +3,7 @@
 
 #include "io/object.h"
 
-/* Both append the matches in natural order, fail if there is none, and warn of a gap in their
- * numbering. */
-status_t match_files(const char *pattern, names_t *files, diag_t *diag);
+/* As match_files. */
 status_t match_datasets(const object_t *root, const char *pattern, names_t *paths, diag_t *diag);
 
 /* As strcmp, but runs of digits compare by value. */

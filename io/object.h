@@ -3,6 +3,7 @@
 #pragma once
 
 #include "io/driver.h"
+#include "io/names.h"
 
 typedef struct {
     hid_t id;
@@ -35,9 +36,6 @@ bool object_is_dataset(const object_t *object);
 /* Looks where HDF5 would for a file that `parent` refers to; `variable` names the environment's
  * list of folders. Returns a path to free, or NULL. */
 char *object_locate_file(const file_t *parent, const char *name, const char *variable);
-
-typedef LIST(char *) names_t;
-void names_free(names_t *names);
 
 /* Appends the names of a group's links. */
 status_t object_members(const object_t *group, names_t *names, diag_t *diag);

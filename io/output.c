@@ -2,14 +2,20 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/random.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "base/digest.h"
+#include "io/attributes.h"
 #include "io/shards.h"
+#include "io/state.h"
 
 static status_t check_folder(const char *path, diag_t *diag)
 {
@@ -46,15 +52,21 @@ status_t output_check(const char *path, bool overwrite, diag_t *diag)
     return check_folder(path, diag);
 }
 
-/* The temporary file is hidden, so that no glob over inputs picks it up. */
-static output_t *output_new(const char *path, const char *token, bool sync)
+/* Hidden, so that no glob over inputs picks it up. Long names that begin alike stay apart. */
+char *output_hidden_path(const char *path, const char *suffix)
+{
+    const char *name = path_name(path);
+    const label_t rest = label_format("~%016" PRIx64, digest_text(DIGEST_START, name));
+    return mem_format("%.*s.%.*s%s.%s", (int)(name - path), path, OUTPUT_LONGEST_STEM, name,
+                      strlen(name) > OUTPUT_LONGEST_STEM ? rest.chars : "", suffix);
+}
+
+output_t *output_new(const char *path, const char *token, bool sync)
 {
     output_t *output = NEW(output_t, 1);
-    const char *name = path_name(path);
     output->path = mem_string(path);
-    output->temporary = mem_format("%.*s.%.*s.%s.partial", (int)(name - path), path,
-                                   OUTPUT_LONGEST_STEM, name, token);
-    memcpy(output->token, token, OUTPUT_TOKEN_BYTES);
+    memcpy(output->token, token, OUTPUT_TOKEN_BYTES - 1);
+    output->temporary = output_hidden_path(path, label_format("%s.partial", output->token).chars);
     output->descriptor = -1;
     output->sync = sync;
     return output;
@@ -87,19 +99,24 @@ static status_t fill_ticket(const output_t *output, output_ticket_t *ticket, dia
     return length < room ? STATUS_OK : REFUSE(diag, "the path of the output is too long");
 }
 
-static status_t create_temporary(output_t *output, diag_t *diag)
+/* The superblock will replace the token. */
+static status_t write_token(const output_t *output, diag_t *diag)
 {
-    output->descriptor = open(output->temporary, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (output->descriptor < 0)
-        return FAIL_ERRNO(diag, errno, "cannot create a temporary file beside %s", output->path);
-    output->owner = true;
-    /* The superblock will replace the token. */
     if (descriptor_write(output->descriptor, output->token, OUTPUT_TOKEN_BYTES, 0, diag) !=
         STATUS_OK) {
         diag_prefix(diag, "%s: ", output->path);
         return STATUS_FAILED;
     }
     return descriptor_flush(output->descriptor, false, output->path, diag);
+}
+
+static status_t create_temporary(output_t *output, diag_t *diag)
+{
+    output->descriptor = open(output->temporary, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (output->descriptor < 0)
+        return FAIL_ERRNO(diag, errno, "cannot create a temporary file beside %s", output->path);
+    output->owner = true;
+    return write_token(output, diag);
 }
 
 status_t output_create(const char *path, bool overwrite, bool sync, output_t **output,
@@ -124,6 +141,36 @@ status_t output_create(const char *path, bool overwrite, bool sync, output_t **o
     return status;
 }
 
+/* Ranks that have outlived their rank 0 could write over the new run's data. Each holds a shared
+ * lock, where the file system has locks. */
+static status_t reopen_temporary(output_t *output, diag_t *diag)
+{
+    const double patience = 10;
+    output->descriptor = open(output->temporary, O_RDWR | O_CLOEXEC);
+    if (output->descriptor < 0)
+        return FAIL_ERRNO(diag, errno, "cannot open %s", output->temporary);
+    const int error = descriptor_lock(output->descriptor, LOCK_EX, patience);
+    if (error == EWOULDBLOCK)
+        return REFUSE(diag, "ranks of another run are still writing %s", output->path);
+    if (error == 0 && flock(output->descriptor, LOCK_UN) != 0)
+        return FAIL_ERRNO(diag, errno, "cannot unlock %s", output->temporary);
+    output->owner = output->resumable = output->has_arrays = true;
+    return write_token(output, diag);
+}
+
+status_t state_reopen(const char *path, const journal_t *journal, bool overwrite, bool sync,
+                      output_t **output, output_ticket_t *ticket, diag_t *diag)
+{
+    *output = output_new(path, journal->token, sync);
+    (*output)->overwrite = overwrite;
+    status_t status = fill_ticket(*output, ticket, diag);
+    if (status == STATUS_OK)
+        status = reopen_temporary(*output, diag);
+    if (status != STATUS_OK)
+        output_close(output);
+    return status;
+}
+
 status_t output_join(const output_ticket_t *ticket, bool sync, output_t **output, diag_t *diag)
 {
     *output = output_new(ticket->bytes + OUTPUT_TOKEN_BYTES, ticket->bytes, sync);
@@ -139,6 +186,8 @@ status_t output_join(const output_ticket_t *ticket, bool sync, output_t **output
                       "the folder of %s is not shared between the ranks' hosts; write the output "
                       "to a file system that all of them mount",
                       (*output)->path);
+    else
+        (void)descriptor_lock(descriptor, LOCK_SH, 0); /* see reopen_temporary */
     if (status != STATUS_OK)
         output_close(output);
     return status;
@@ -147,6 +196,33 @@ status_t output_join(const output_ticket_t *ticket, bool sync, output_t **output
 const char *output_temporary_path(const output_t *output)
 {
     return output->temporary;
+}
+
+status_t output_check_room(const output_t *output, int64_t bytes, diag_t *diag)
+{
+    struct statvfs facts;
+    /* Some file systems do not say, or claim to have no size. */
+    if (fstatvfs(output->descriptor, &facts) != 0 || facts.f_blocks == 0)
+        return STATUS_OK;
+    const double room =
+        (double)(geteuid() == 0 ? facts.f_bfree : facts.f_bavail) * (double)facts.f_frsize;
+    if ((double)bytes <= room)
+        return STATUS_OK;
+    return FAIL(diag, "%s needs %s more of disk space, but only %s are free", output->path,
+                label_bytes(bytes).chars, label_bytes((int64_t)room).chars);
+}
+
+label_t output_read_mark(const char *path, const char *name)
+{
+    attribute_t mark = {0};
+    object_t root = {0};
+    diag_t ignored = {0};
+    library_lock();
+    const bool read = object_open(path, "/", NULL, &root, &ignored) == STATUS_OK &&
+                      attribute_read(root.id, name, &mark, &ignored) == STATUS_OK;
+    object_close(&root);
+    library_unlock();
+    return label_format("%s", read ? mark.string : "");
 }
 
 status_t output_flush(output_t *output, diag_t *diag)
@@ -171,7 +247,7 @@ static int rename_without_replacing(const char *from, const char *to)
     return rename(from, to);
 }
 
-static status_t sync_folder(const output_t *output, diag_t *diag)
+status_t output_sync_folder(const output_t *output, diag_t *diag)
 {
     if (!output->sync)
         return STATUS_OK;
@@ -196,7 +272,7 @@ static status_t publish(output_t *output, diag_t *diag)
         return FAIL_ERRNO(diag, errno, "cannot give %s its name", output->path);
     }
     output->committed = true;
-    return sync_folder(output, diag);
+    return output_sync_folder(output, diag);
 }
 
 status_t output_commit(output_t *output, const output_index_t *index, diag_t *diag)
@@ -211,13 +287,23 @@ status_t output_commit(output_t *output, const output_index_t *index, diag_t *di
     TRY(output_flush(output, diag));
     /* The shards' names have to be on the disk before a file that needs them is. */
     if (index_has_shards(index))
-        TRY(sync_folder(output, diag));
+        TRY(output_sync_folder(output, diag));
     char *replaced = output->overwrite ? shards_find_replaced(output) : NULL;
     status = publish(output, diag);
     if (status == STATUS_OK && replaced)
         shards_remove(output, replaced);
     free(replaced);
     return status;
+}
+
+bool output_is_resumable(const output_t *output)
+{
+    return output->resumable && !output->committed;
+}
+
+void output_abandon(output_t *output)
+{
+    output->owner = output->resumable = false;
 }
 
 void output_close(output_t **output)
@@ -229,12 +315,8 @@ void output_close(output_t **output)
     /* output_flush has reported all that a close could. */
     if (closing->descriptor >= 0)
         (void)close(closing->descriptor);
-    if (closing->owner && !closing->committed) {
-        (void)unlink(closing->temporary);
-        char *prefix = shards_prefix(closing);
-        shards_remove(closing, prefix);
-        free(prefix);
-    }
+    if (closing->owner && !output_is_resumable(closing))
+        state_discard(closing);
     free(closing->path);
     free(closing->temporary);
     free(closing);

@@ -111,8 +111,13 @@ status_t output_create(const char *path, bool overwrite, bool sync, output_t **o
  */
 status_t output_join(const output_ticket_t *ticket, bool sync, output_t **output, diag_t *diag);
 
-/* The temporary file's path. Scratch files take their names from it. */
 const char *output_temporary_path(const output_t *output);
+
+/* Fails if the output's file system is known to lack room for `bytes` more. */
+status_t output_check_room(const output_t *output, int64_t bytes, diag_t *diag);
+
+/* A string attribute of the root group of `path`; empty if that cannot be read. */
+label_t output_read_mark(const char *path, const char *name);
 
 /* Every rank, after its last write: makes its data durable (if `sync`) and visible to rank 0. */
 status_t output_flush(output_t *output, diag_t *diag);
@@ -122,6 +127,12 @@ status_t output_flush(output_t *output, diag_t *diag);
  * of a file that it replaces are removed last. */
 status_t output_commit(output_t *output, const output_index_t *index, diag_t *diag);
 
-/* Accepts NULL, and clears the pointer. Rank 0's removes the temporary file and the
- * shards unless committed. */
+/* Whether closing it now would leave a state to resume from. For rank 0. */
+bool output_is_resumable(const output_t *output);
+
+/* Leaves all files as they are from now on, because they have become another run's. */
+void output_abandon(output_t *output);
+
+/* Accepts NULL, and clears the pointer. Unless the output is resumable, rank 0's removes all files
+ * of the run but a committed output and its shards. */
 void output_close(output_t **output);

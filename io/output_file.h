@@ -15,7 +15,24 @@ struct output {
     int descriptor;
     bool overwrite, sync;
     bool owner, committed;
+    bool resumable;        /* a journal claims the temporary file */
+    bool has_arrays;       /* files of intermediate results may exist */
+    int64_t journal_bytes; /* that this run has written */
 };
+
+/* Between the temporary file's name and an array's serial. */
+#define OUTPUT_ARRAY_INFIX ".array"
+
+/* Has the names of the run with this token, and nothing open. */
+output_t *output_new(const char *path, const char *token, bool sync);
+
+/* ".NAME.SUFFIX" beside `path`; released with free. */
+char *output_hidden_path(const char *path, const char *suffix);
+
+status_t output_sync_folder(const output_t *output, diag_t *diag);
+
+/* Removes this run's state, and unless the output is committed its data too. */
+void state_discard(const output_t *output);
 
 /* Makes what was written durable or, without `sync`, at least visible to other hosts. */
 status_t descriptor_flush(int descriptor, bool sync, const char *name, diag_t *diag);

@@ -15,6 +15,7 @@ typedef struct {
     target_t *target; /* its shape has room for every row of the array */
     int64_t start[MAX_RANK];
     int64_t rows;
+    int64_t taken; /* how many of its records have been */
 } shard_stack_t;
 
 typedef struct {
@@ -27,7 +28,8 @@ typedef struct {
 struct shards {
     const target_t *whole;
     int64_t dataset, rank;
-    bool finished;
+    bool stays;
+    int64_t taken;        /* how many of the records have been */
     pthread_mutex_t lock; /* over the stacks, the records and `turn` */
     shard_t *files;
     int64_t file_count, turn;
@@ -37,10 +39,8 @@ struct shards {
 static status_t create_file(const output_t *output, shards_t *shards, diag_t *diag)
 {
     shard_t *shard = &shards->files[shards->file_count];
-    char *name = shards_name(output, shards->dataset, shards->rank, shards->file_count);
     shard->path =
-        mem_format("%.*s%s", (int)(path_name(output->path) - output->path), output->path, name);
-    free(name);
+        shards_path(output, (shard_id_t){shards->dataset, shards->rank, shards->file_count});
     atomic_init(&shard->end, OUTPUT_DATA_START);
     shard->descriptor = open(shard->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     const int number = errno;
@@ -112,6 +112,7 @@ static shard_stack_t *stack_for(const target_t *whole, shard_t *shard, const box
         stack.target->name = mem_string(shard->path);
         stack.target->is_output = true;
         stack.target->sync = whole->sync;
+        stack.target->unsynced = whole->unsynced;
         stack.target->address = atomic_load(&shard->end);
         stack.target->space = (space_t){reserve, shard};
         PUSH(shard->stacks, stack);
@@ -159,26 +160,64 @@ target_t *shards_place(shards_t *shards, const box_t *box, int64_t done, box_t *
     return target;
 }
 
-static status_t index_shard(const shard_t *shard, diag_t *diag)
+static void take_stack_records(shard_stack_t *stack, shard_chunk_t place, records_t *records)
+{
+    target_t *target = stack->target;
+    const bool contiguous = target->storage.chunks.rank == 0;
+    for (; stack->taken < (contiguous ? 1 : target->chunks.count); stack->taken++) {
+        place.chunk = contiguous ? (chunk_record_t){WHOLE_STACK, target->address, 0}
+                                 : target->chunks.items[stack->taken];
+        records_add(records, RECORDS_SHARD_CHUNKS, &place, 1);
+    }
+    for (int64_t i = 0; i < target->ranges.count; i++)
+        target->ranges.items[i].shard = place.shard;
+    records_add(records, RECORDS_RANGES, target->ranges.items, target->ranges.count);
+    target->ranges.count = 0;
+}
+
+void shards_take_records(shards_t *shards, records_t *records)
+{
+    shards->stays = true;
+    for (; shards->taken < shards->records.count; shards->taken++)
+        records_add(records, RECORDS_BOXES, &shards->records.items[shards->taken], 1);
+    for (int64_t file = 0; file < shards->file_count; file++)
+        for (int64_t stack = 0; stack < shards->files[file].stacks.count; stack++)
+            take_stack_records(
+                &shards->files[file].stacks.items[stack],
+                (shard_chunk_t){.shard = {shards->dataset, shards->rank, file}, stack}, records);
+}
+
+status_t shards_flush(const shards_t *shards, diag_t *diag)
+{
+    for (const shard_t *shard = shards->files; shard < shards->files + shards->file_count; shard++)
+        TRY(descriptor_flush(shard->descriptor, shards->whole->sync, shard->path, diag));
+    return STATUS_OK;
+}
+
+static status_t index_stacks(const char *path, int64_t end, const output_dataset_t *stacks,
+                             int64_t count, diag_t *diag)
 {
     hid_t file = H5I_INVALID_HID;
-    TRY(driver_create_around(shard->path, OUTPUT_DATA_START, atomic_load(&shard->end), &file,
-                             diag));
+    TRY(driver_create_around(path, OUTPUT_DATA_START, end, &file, diag));
     status_t status = STATUS_OK;
-    for (int64_t i = 0; i < shard->stacks.count && status == STATUS_OK; i++) {
-        const target_t *target = shard->stacks.items[i].target;
-        const label_t path = label_stack(i);
-        output_dataset_t dataset = {.path = path.chars,
-                                    .dtype = target->dtype,
-                                    .shape = target->shape,
-                                    .storage = target->storage,
-                                    .address = target->address,
-                                    .chunks = target->chunks.items,
-                                    .chunk_count = target->chunks.count};
-        dataset.shape.extent[0] = shard->stacks.items[i].rows;
+    for (int64_t i = 0; i < count && status == STATUS_OK; i++) {
+        const label_t name = label_stack(i);
+        output_dataset_t dataset = stacks[i];
+        dataset.path = name.chars;
         status = index_create_dataset(file, &dataset, diag);
     }
     return driver_finish(file, status, diag);
+}
+
+status_t shards_index(const char *path, int64_t end, const output_dataset_t *stacks, int64_t count,
+                      diag_t *diag)
+{
+    library_lock();
+    const status_t status = index_stacks(path, end, stacks, count, diag);
+    library_unlock();
+    if (status != STATUS_OK)
+        diag_prefix(diag, "%s: ", path);
+    return status;
 }
 
 static status_t finish_shard(const shard_t *shard, bool sync, diag_t *diag)
@@ -187,25 +226,30 @@ static status_t finish_shard(const shard_t *shard, bool sync, diag_t *diag)
         (void)unlink(shard->path);
         return STATUS_OK;
     }
-    library_lock();
-    const status_t status = index_shard(shard, diag);
-    library_unlock();
-    if (status != STATUS_OK) {
-        diag_prefix(diag, "%s: ", shard->path);
-        return status;
+    output_dataset_t *stacks = NEW(output_dataset_t, shard->stacks.count);
+    for (int64_t i = 0; i < shard->stacks.count; i++) {
+        const target_t *target = shard->stacks.items[i].target;
+        stacks[i] = (output_dataset_t){.dtype = target->dtype,
+                                       .shape = target->shape,
+                                       .storage = target->storage,
+                                       .address = target->address,
+                                       .chunks = target->chunks.items,
+                                       .chunk_count = target->chunks.count};
+        stacks[i].shape.extent[0] = shard->stacks.items[i].rows;
     }
+    const status_t status =
+        shards_index(shard->path, atomic_load(&shard->end), stacks, shard->stacks.count, diag);
+    free(stacks);
+    TRY(status);
     return descriptor_flush(shard->descriptor, sync, shard->path, diag);
 }
 
-status_t target_finish_shards(target_t *target, const shard_record_t **records, int64_t *count,
-                              diag_t *diag)
+status_t target_finish_shards(target_t *target, diag_t *diag)
 {
     shards_t *shards = target->shards;
     for (int64_t i = 0; i < shards->file_count; i++)
         TRY(finish_shard(&shards->files[i], target->sync, diag));
-    shards->finished = true;
-    *records = shards->records.items;
-    *count = shards->records.count;
+    shards->stays = true;
     return STATUS_OK;
 }
 
@@ -218,7 +262,7 @@ void shards_destroy(shards_t *shards)
             (void)target_close(&shard->stacks.items[k].target, &ignored);
         if (shard->descriptor >= 0)
             (void)close(shard->descriptor);
-        if (shard->descriptor >= 0 && !shards->finished)
+        if (shard->descriptor >= 0 && !shards->stays)
             (void)unlink(shard->path);
         free(shard->stacks.items);
         free(shard->path);

@@ -9,12 +9,26 @@
  * coordinates of the target that it returns. */
 target_t *shards_place(shards_t *shards, const box_t *box, int64_t done, box_t *part);
 
-/* Removes the files unless they were finished. */
+/* See target_take_records and target_flush. */
+void shards_take_records(shards_t *shards, records_t *records);
+status_t shards_flush(const shards_t *shards, diag_t *diag);
+
+/* Writes a shard's index behind `end`. The stacks need no path. Takes the library's lock. */
+status_t shards_index(const char *path, int64_t end, const output_dataset_t *stacks, int64_t count,
+                      diag_t *diag);
+
+/* Removes the files unless they were finished or a journal may claim them. */
 void shards_destroy(shards_t *shards);
 
 /* What the name of each shard of this run starts with, and one whole name; released with free. */
 char *shards_prefix(const output_t *output);
 char *shards_name(const output_t *output, int64_t dataset, int64_t rank, int64_t file);
+char *shards_path(const output_t *output, shard_id_t shard);
+
+static inline shard_id_t shard_of_box(const shard_record_t *box)
+{
+    return (shard_id_t){box->dataset, box->rank, box->file};
+}
 
 /* The path of a stack in its shard. */
 label_t label_stack(int64_t stack);

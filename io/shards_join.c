@@ -28,6 +28,14 @@ char *shards_name(const output_t *output, int64_t dataset, int64_t rank, int64_t
     return name;
 }
 
+char *shards_path(const output_t *output, shard_id_t shard)
+{
+    char *name = shards_name(output, shard.dataset, shard.rank, shard.file);
+    char *path = path_beside(output->path, name);
+    free(name);
+    return path;
+}
+
 label_t label_stack(int64_t stack)
 {
     label_t label;
@@ -38,8 +46,8 @@ label_t label_stack(int64_t stack)
 static int compare_records(const void *first, const void *second)
 {
     const shard_record_t *a = first, *b = second;
-    const int64_t differences[] = {a->rank - b->rank, a->file - b->file, a->stack - b->stack,
-                                   a->row - b->row};
+    const int64_t differences[] = {a->dataset - b->dataset, a->rank - b->rank, a->file - b->file,
+                                   a->stack - b->stack, a->row - b->row};
     for (int64_t i = 0; i < COUNT_OF(differences); i++)
         if (differences[i] != 0)
             return differences[i] < 0 ? -1 : 1;
@@ -53,9 +61,9 @@ static int64_t regular_run(const shard_record_t *records, int64_t count, int64_t
     const shard_record_t *first = records;
     *stride = count > 1 ? records[1].start[0] - first->start[0] : 0;
     int64_t run = 1;
-    while (run < count && *stride >= first->count[0] && records[run].rank == first->rank &&
-           records[run].file == first->file && records[run].stack == first->stack &&
-           records[run].count[0] == first->count[0] &&
+    while (run < count && *stride >= first->count[0] && records[run].dataset == first->dataset &&
+           records[run].rank == first->rank && records[run].file == first->file &&
+           records[run].stack == first->stack && records[run].count[0] == first->count[0] &&
            records[run].start[0] == first->start[0] + run * *stride)
         run++;
     return run;
@@ -131,20 +139,13 @@ status_t shards_mark(const output_t *output, hid_t file, diag_t *diag)
  * mark under another name means that the file is a copy: neither kind is ours to remove. */
 char *shards_find_replaced(const output_t *output)
 {
-    attribute_t mark = {0};
-    object_t root = {0};
-    diag_t ignored = {0};
-    library_lock();
-    const bool read = object_open(output->path, "/", NULL, &root, &ignored) == STATUS_OK &&
-                      attribute_read(root.id, mark_name, &mark, &ignored) == STATUS_OK;
-    object_close(&root);
-    library_unlock();
+    const label_t mark = output_read_mark(output->path, mark_name);
     char *own = shards_prefix(output);
     const size_t length = strlen(own);
-    const bool ours = read && strlen(mark.string) == length &&
-                      strncmp(mark.string, own, length - OUTPUT_TOKEN_BYTES) == 0;
+    const bool ours =
+        strlen(mark.chars) == length && strncmp(mark.chars, own, length - OUTPUT_TOKEN_BYTES) == 0;
     free(own);
-    return ours ? mem_string(mark.string) : NULL;
+    return ours ? mem_string(mark.chars) : NULL;
 }
 
 void shards_remove(const output_t *output, const char *prefix)

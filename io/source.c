@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/digest.h"
 #include "io/match.h"
 #include "io/mosaic.h"
 #include "io/strided.h"
@@ -288,4 +289,27 @@ bool source_uses_file(const source_t *source, const char *path)
         if (file_identity_equal(identity, source->holdings.files.items[i]))
             return true;
     return false;
+}
+
+static int compare_digests(const void *first, const void *second)
+{
+    const uint64_t a = *(const uint64_t *)first, b = *(const uint64_t *)second;
+    return (a > b) - (a < b);
+}
+
+uint64_t source_digest_files(const source_t *source)
+{
+    const file_set_t *files = &source->holdings.files;
+    uint64_t *each = NEW(uint64_t, files->count), digest = DIGEST_START;
+    for (int64_t i = 0; i < files->count; i++) {
+        const file_identity_t *file = &files->items[i];
+        const int64_t facts[] = {file->size, file->seconds, file->nanoseconds};
+        each[i] = digest_words(DIGEST_START, facts, COUNT_OF(facts));
+    }
+    qsort(each, (size_t)files->count, sizeof *each, compare_digests);
+    for (int64_t i = 0; i < files->count; i++)
+        if (i == 0 || each[i] != each[i - 1])
+            digest = digest_word(digest, (int64_t)each[i]);
+    free(each);
+    return digest;
 }

@@ -72,6 +72,10 @@ status_t source_attributes(const source_t *source, int64_t part, const char *con
 /* Whether `path` is, under any name, a file that the source reads or reaches its data through. */
 bool source_uses_file(const source_t *source, const char *path);
 
+/* A digest of the sizes and times of all those files, as they were when opened. It is stored, and
+ * so depends neither on their order nor on how often each was met. */
+uint64_t source_digest_files(const source_t *source);
+
 /* Opens the dimension scale of an axis, joined over the parts for axis 0; NULL where there is none.
  * The scale's own path is that of its part 0. Refuses to join differing units. */
 status_t source_open_scale(const source_t *source, int axis, source_t **scale, diag_t *diag);

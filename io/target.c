@@ -53,10 +53,25 @@ status_t target_in_file(const char *path, dtype_t dtype, const shape_t *shape, t
     return STATUS_OK;
 }
 
-const chunk_record_t *target_chunks(const target_t *target, int64_t *count)
+void target_forgo_sync(target_t *target)
 {
-    *count = target->chunks.count;
-    return target->chunks.items;
+    target->unsynced = true;
+}
+
+void target_take_records(target_t *target, records_t *records)
+{
+    if (target->shards)
+        shards_take_records(target->shards, records);
+    records_add(records, RECORDS_CHUNKS, target->chunks.items, target->chunks.count);
+    records_add(records, RECORDS_RANGES, target->ranges.items, target->ranges.count);
+    target->chunks.count = target->ranges.count = 0;
+}
+
+status_t target_flush(const target_t *target, diag_t *diag)
+{
+    if (target->owns_descriptor)
+        return descriptor_flush(target->descriptor, !target->unsynced, target->name, diag);
+    return target->shards ? shards_flush(target->shards, diag) : STATUS_OK;
 }
 
 status_t target_close(target_t **target, diag_t *diag)
@@ -72,6 +87,7 @@ status_t target_close(target_t **target, diag_t *diag)
         shards_destroy(closing->shards);
     pthread_mutex_destroy(&closing->lock);
     free(closing->chunks.items);
+    free(closing->ranges.items);
     free(closing->name);
     free(closing);
     return status;

@@ -16,11 +16,13 @@ struct target {
     int descriptor;
     char *name; /* of the file, for messages */
     bool is_output, owns_descriptor;
-    bool sync; /* the file will be synced */
+    bool sync;     /* the file will be synced */
+    bool unsynced; /* see target_forgo_sync */
     int64_t address;
     space_t space;
-    pthread_mutex_t lock; /* over `chunks` */
+    pthread_mutex_t lock; /* over `chunks` and `ranges` */
     LIST(chunk_record_t) chunks;
+    LIST(range_t) ranges;
     shards_t *shards; /* if set, boxes are passed on to targets of its own */
 };
 

@@ -202,9 +202,22 @@ static status_t make_dense(const part_t *part, const tile_t *tile, const shape_t
     return STATUS_OK;
 }
 
-static status_t put(writing_t *writing, const target_t *target, const void *data, int64_t bytes,
-                    int64_t address, diag_t *diag)
+static void end_range(target_t *target, range_t *range)
 {
+    if (range->count == 0)
+        return;
+    pthread_mutex_lock(&target->lock);
+    PUSH(target->ranges, *range);
+    pthread_mutex_unlock(&target->lock);
+    range->count = 0;
+}
+
+/* `range` gathers a task's writes, so that many small ones make one record. */
+static status_t put(writing_t *writing, target_t *target, range_t *range, const void *data,
+                    int64_t bytes, int64_t address, diag_t *diag)
+{
+    while (target->unsynced && !range_extend(range, data, bytes, address))
+        end_range(target, range);
     if (descriptor_write(target->descriptor, data, bytes, address, diag) != STATUS_OK) {
         diag_prefix(diag, "%s: ", target->name);
         return STATUS_FAILED;
@@ -220,7 +233,7 @@ static status_t put(writing_t *writing, const target_t *target, const void *data
 static status_t write_window(writing_t *writing, const part_t *part, int64_t index,
                              codec_scratch_t *scratch, diag_t *diag)
 {
-    const target_t *target = part->target;
+    target_t *target = part->target;
     const int64_t size = dtype_size(target->dtype);
     const tile_t tile = find_tile(part, index, false);
     const int64_t offset = row_major(&tile.start, &target->shape) * size;
@@ -237,10 +250,12 @@ static status_t write_window(writing_t *writing, const part_t *part, int64_t ind
     if (move == &gathered)
         TRY(make_dense(part, &tile, &tile.count, NULL, scratch, &data, diag));
     cursor_t cursor = {0};
+    range_t range = {0};
     do
-        TRY(put(writing, target, data + cursor.from, move->run,
+        TRY(put(writing, target, &range, data + cursor.from, move->run,
                 target->address + offset + cursor.to, diag));
     while (strided_advance(move, &cursor));
+    end_range(target, &range);
     return STATUS_OK;
 }
 
@@ -313,14 +328,16 @@ static status_t write_chunks(writing_t *writing, const task_t *task, codec_scrat
     memset(records, 0, (size_t)task->count * sizeof *records);
     TRY(prepare_chunks(writing, task, records, scratch, &data, diag));
     TRY(place_chunks(part, task, records, diag));
+    range_t range = {0};
     for (int64_t next = 0; next < task->count;) {
         const int64_t address = records[next].address;
         int64_t bytes = 0;
         while (next < task->count && records[next].address == address + bytes)
             bytes += records[next++].bytes;
-        TRY(put(writing, target, data, bytes, address, diag));
+        TRY(put(writing, target, &range, data, bytes, address, diag));
         data += bytes;
     }
+    end_range(target, &range);
     pthread_mutex_lock(&target->lock);
     for (int64_t i = 0; i < task->count; i++)
         PUSH(target->chunks, records[i]);

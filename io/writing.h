@@ -3,6 +3,7 @@
 
 #include "io/output.h"
 #include "io/reading.h"
+#include "io/records.h"
 
 /* Hands out `bytes` unused bytes of the output file. Called from any thread; may block. */
 typedef struct {
@@ -27,11 +28,9 @@ status_t target_in_shards(output_t *output, int64_t dataset, int64_t rank, int64
                           dtype_t dtype, const shape_t *shape, const storage_t *storage,
                           target_t **target, diag_t *diag);
 
-/* Every rank, after its last write to such a target: completes and flushes its shards. The records
- * are for rank 0's output_dataset_t, and last until the target is closed. Closing a target that is
- * not finished removes its shards. */
-status_t target_finish_shards(target_t *target, const shard_record_t **records, int64_t *count,
-                              diag_t *diag);
+/* Every rank, after its last write to such a target and after taking its records: completes and
+ * flushes its shards. Closing a target before either removes its shards. */
+status_t target_finish_shards(target_t *target, diag_t *diag);
 
 /* A dense array in memory that outlives the target. */
 target_t *target_in_memory(void *data, dtype_t dtype, const shape_t *shape);
@@ -40,8 +39,13 @@ target_t *target_in_memory(void *data, dtype_t dtype, const shape_t *shape);
 status_t target_in_file(const char *path, dtype_t dtype, const shape_t *shape, target_t **target,
                         diag_t *diag);
 
-/* The chunks written through this target so far; valid until the next write. */
-const chunk_record_t *target_chunks(const target_t *target, int64_t *count);
+/* Before the first write: says that its files are never synced, so it records checksums instead. */
+void target_forgo_sync(target_t *target);
+
+/* These two are for moments when nothing is being written. The first adds the records that have not
+ * been taken yet. The second flushes the target's files, unless that is the output. */
+void target_take_records(target_t *target, records_t *records);
+status_t target_flush(const target_t *target, diag_t *diag);
 
 /* Accepts NULL, and clears the pointer. Closing a plain file makes it visible to other hosts. */
 status_t target_close(target_t **target, diag_t *diag);

@@ -5,8 +5,9 @@
 /* The values are the program's exit codes. */
 typedef enum {
     STATUS_OK = 0,
-    STATUS_FAILED = 1, /* bad data, or a failure while running */
-    STATUS_USAGE = 2,  /* a wrong call or job */
+    STATUS_FAILED = 1,   /* bad data, or a failure while running */
+    STATUS_USAGE = 2,    /* a wrong call or job */
+    STATUS_STOPPED = 75, /* on a signal, with the work saved */
 } status_t;
 
 enum { DIAG_CAPACITY = 4096 };
@@ -55,6 +56,6 @@ void diag_notice(const char *format, ...) PRINTF_LIKE(1, 2);
 void diag_warn(const char *format, ...) PRINTF_LIKE(1, 2);
 
 /* Ends the process where no caller could recover: no memory for bookkeeping, or a broken lock.
- * The handler runs after the message is printed, to remove temporary files and end other ranks. */
+ * The handler runs after the message is printed, to end the other ranks. */
 _Noreturn void diag_fatal(const char *format, ...) PRINTF_LIKE(1, 2);
 void diag_on_fatal(void (*handler)(void));

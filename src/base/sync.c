@@ -79,3 +79,11 @@ double clock_seconds(void)
     MUST(clock_gettime(CLOCK_MONOTONIC, &now));
     return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
+
+bool nap_within(double begin, double seconds)
+{
+    if (clock_seconds() - begin >= seconds)
+        return false;
+    (void)nanosleep(&(struct timespec){.tv_nsec = 20000000}, NULL);
+    return true;
+}

@@ -32,3 +32,6 @@ void thread_join(thread_t *thread);
 
 /* Monotonic, from an arbitrary origin. */
 double clock_seconds(void);
+
+/* For polling: sleeps a moment, unless `seconds` have passed since `begin`, which gives false. */
+bool nap_within(double begin, double seconds);

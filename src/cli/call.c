@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <math.h>
+#include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -205,12 +206,16 @@ static status_t interpret(const words_t *words, call_t *call, diag_t *diag)
             return REFUSE(diag, "%s is not an option of %s; see h5mill %s --help",
                           given->option->name, commands[call->command].name,
                           commands[call->command].name);
+        if (option->field == offsetof(call_t, each) && call->each)
+            return REFUSE(diag, "--each can be given only once");
         TRY(store(call, option, given->value, diag));
     }
     if (call->help || call->version)
         return STATUS_OK;
     if (call->command == COMMAND_NONE)
         return REFUSE(diag, "a command is needed, such as run or eval; see h5mill --help");
+    if (call->each_part && !call->each)
+        return REFUSE(diag, "--each-part takes a share of the items of --each, which is missing");
     return take_operands(call, words->operands.items + used, words->operands.count - used, diag);
 }
 

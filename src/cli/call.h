@@ -31,6 +31,7 @@ typedef struct {
     const char *operand; /* the job file or the expression */
     LIST(const char *) settings;
     job_arguments_t arguments;
+    const char *each, *each_part;
     run_options_t options;
     bool help, version;
     text_t typed;

@@ -27,10 +27,10 @@ static void add_overview(text_t *text)
     add_options(text, COMMAND_NONE);
     text_add(text, "\nExamples:\n%s%s", commands[COMMAND_EVAL].examples,
              commands[COMMAND_RUN].examples);
-    text_add(
-        text,
-        "\n'h5mill COMMAND --help' lists the options of a command.\n"
-        "Exit status: 0 done; 1 bad data or a failure while running; 2 a wrong call or job.\n");
+    text_add(text,
+             "\n'h5mill COMMAND --help' lists the options of a command.\n"
+             "Exit status: 0 done; 1 bad data or a failure while running; 2 a wrong call or job;\n"
+             "75 stopped on a signal, to be continued with --resume.\n");
 }
 
 void help_print(command_id_t command, FILE *out)

@@ -9,6 +9,8 @@
 #include "cli/call.h"
 #include "io/listing.h"
 #include "ranks/placement.h"
+#include "run/each.h"
+#include "run/signals.h"
 
 static status_t prepare_process(diag_t *diag)
 {
@@ -19,28 +21,47 @@ static status_t prepare_process(diag_t *diag)
     /* The write then fails instead, which is reported and cleaned up like any other failure. */
     if (signal(SIGPIPE, SIG_IGN) == SIG_ERR || signal(SIGXFSZ, SIG_IGN) == SIG_ERR)
         return FAIL_ERRNO(diag, errno, "cannot ignore signals");
-    return STATUS_OK;
+    return signals_catch_warning(diag);
 }
 
 /* Only rank 0 reads, so the file may be a pipe, and all ranks get the same bytes. */
+static status_t share_job_file(team_t *team, const call_t *call, text_t *contents, diag_t *diag)
+{
+    TRY(team_agree(team,
+                   team_rank(team) == 0 ? job_read_file(call->operand, contents, diag) : STATUS_OK,
+                   diag));
+    TRY(team_broadcast(team, &contents->length, sizeof contents->length, diag));
+    contents->chars = mem_grow(contents->chars, &contents->capacity, contents->length, 1);
+    return team_broadcast(team, contents->chars, contents->length, diag);
+}
+
 static status_t load_job_file(team_t *team, const call_t *call, job_t **job, diag_t *diag)
 {
     text_t contents = {0};
-    status_t status = STATUS_OK;
-    if (team_rank(team) == 0)
-        status = job_read_file(call->operand, &contents, diag);
-    TRY_OUT(team_agree(team, status, diag));
-    TRY_OUT(team_broadcast(team, &contents.length, sizeof contents.length, diag));
-    contents.chars = mem_grow(contents.chars, &contents.capacity, contents.length, 1);
-    TRY_OUT(team_broadcast(team, contents.chars, contents.length, diag));
-    TRY_OUT(job_parse(call->operand, contents.chars, contents.length, &call->arguments, job, diag));
-out:
+    status_t status = share_job_file(team, call, &contents, diag);
+    if (status == STATUS_OK)
+        status =
+            job_parse(call->operand, contents.chars, contents.length, &call->arguments, job, diag);
+    free(contents.chars);
+    return status;
+}
+
+static status_t perform_each(team_t *team, const call_t *call, diag_t *diag)
+{
+    text_t contents = {0};
+    const each_t each = {call->operand, &contents, &call->arguments, call->each, call->each_part};
+    status_t status = share_job_file(team, call, &contents, diag);
+    if (status == STATUS_OK)
+        status = call->command == COMMAND_CHECK ? each_check(team, &each, &call->options, diag)
+                                                : each_run(team, &each, &call->options, diag);
     free(contents.chars);
     return status;
 }
 
 static status_t perform_job(team_t *team, const call_t *call, diag_t *diag)
 {
+    if (call->each)
+        return perform_each(team, call, diag);
     job_t *job = NULL;
     status_t status = call->command == COMMAND_EVAL
                           ? job_from_expression(call->operand, &call->arguments, &job, diag)
@@ -106,7 +127,8 @@ int main(int argc, char **argv)
 out:
     /* Before MPI ends, because the first rank to exit with a failure gets the others killed. */
     if (status != STATUS_OK && *diag.message && (!team || team_rank(team) == 0))
-        (void)fprintf(stderr, "h5mill: error: %s\n", diag.message);
+        (void)fprintf(stderr, "h5mill: %s%s\n",
+                      status == STATUS_STOPPED ? "" : "error: ", diag.message);
     call_free(&call);
     team_finish(&team);
     return (int)status;

@@ -14,7 +14,8 @@ const command_t commands[COMMAND_COUNT] = {
                        "them, or - for\nstandard input. The output appears under its name only "
                        "when it is complete.",
             .examples = "  h5mill run job.yaml\n"
-                        "  mpirun -n 4 h5mill run job.yaml --set scan=tooth.h5 -o corrected.h5\n",
+                        "  mpirun -n 4 h5mill run job.yaml --set scan=tooth.h5 -o corrected.h5\n"
+                        "  h5mill run job.yaml --each 'scan=scans/*.h5' --resume\n",
         },
     [COMMAND_EVAL] =
         {
@@ -81,12 +82,18 @@ const option_t options[] = {
      "where the result goes", "-o", 0},
     {"--set", "NAME=VALUE", JOB_FILES, OPTION_SETTING, FIELD(settings),
      "override one of the job's params; may be repeated", NULL, 0},
+    {"--each", "NAME=VALUES", JOB_FILES, OPTION_TEXT, FIELD(each),
+     "the job once for each value of a param: a glob, or A,B,C", NULL, 0},
+    {"--each-part", "I/N", JOB_FILES, OPTION_TEXT, FIELD(each_part),
+     "only every Nth of those items, from number I (0 to N-1)", NULL, 0},
     {"--compression", "NAME", EVAL, OPTION_TEXT, FIELD(arguments.compression),
      "none, bitshuffle-lz4, deflate[:LEVEL] or zstd[:LEVEL]", NULL, 0},
     {"--chunks", "A,B,...", EVAL, OPTION_TEXT, FIELD(arguments.chunks),
      "the chunk shape of the result", NULL, 0},
     {"--overwrite", NULL, JOBS, OPTION_FLAG, FIELD(options.overwrite),
      "replace the whole output file if it exists", NULL, 0},
+    {"--resume", NULL, JOBS, OPTION_FLAG, FIELD(options.resume),
+     "go on from the last checkpoint, if there is one", NULL, 0},
     {"--shards", NULL, JOBS, OPTION_FLAG, FIELD(options.shards),
      "write files per rank beside the output, which joins them", NULL, 0},
     {"--backend", "auto|cuda|cpu", PLACED, OPTION_BACKEND, FIELD(options.backend),

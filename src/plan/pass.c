@@ -22,9 +22,9 @@ void pass_free(pass_t *pass)
     *pass = (pass_t){0};
 }
 
-int64_t pass_first_tile(const pass_t *pass, int64_t rank, int64_t ranks)
+int64_t share_start(int64_t tiles, int64_t rank, int64_t ranks)
 {
-    return pass->tiles / ranks * rank + min64(rank, pass->tiles % ranks);
+    return tiles / ranks * rank + min64(rank, tiles % ranks);
 }
 
 /* A step is needed if it has something to do for a buffer that is. Those that only a shorter sink

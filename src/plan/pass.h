@@ -106,8 +106,8 @@ typedef struct {
 void pass_clear_lowering(pass_t *pass);
 void pass_free(pass_t *pass);
 
-/* Rank r of n takes the tiles from pass_first_tile(pass, r, n) up to the next rank's first. */
-int64_t pass_first_tile(const pass_t *pass, int64_t rank, int64_t ranks);
+/* Of `tiles` tiles, rank r of n takes those from share_start(tiles, r, n) up to the next rank's. */
+int64_t share_start(int64_t tiles, int64_t rank, int64_t ranks);
 
 /* One tile made concrete. It starts zeroed and can be placed again and again. */
 typedef struct {

@@ -47,7 +47,7 @@ typedef enum { TEAM_SUM, TEAM_MIN, TEAM_MAX, TEAM_OR } team_op_t;
 status_t team_allreduce(team_t *team, void *data, int64_t count, dtype_t dtype, team_op_t op,
                         diag_t *diag);
 
-/* Work that runs on other threads while the main thread watches the other ranks. All three
+/* Work that runs on other threads while the main thread watches the other ranks. All its
  * functions are called from one thread, which need not be the main one. */
 typedef struct {
     /* Returns whether the work has ended, after waiting for that at most `seconds`. */
@@ -57,6 +57,10 @@ typedef struct {
     /* Asks it to end early, because some rank (perhaps this one) has failed. At most once. */
     void (*cancel)(void *context);
     void *context;
+    /* Both or neither. If the first is true on a rank whose work has not ended, the second is
+     * called, at most once, on every such rank: it asks the work to end soon and in good order. */
+    bool (*interrupted)(void *context);
+    void (*halt)(void *context);
 } team_work_t;
 
 /* Collective. Returns when the work has ended on every rank; a failure on one cancels the others

@@ -13,9 +13,11 @@
 typedef enum {
     SAY_ADD, /* to rank 0, with an amount */
     SAY_FAILED,
+    SAY_INTERRUPTED,
     SAY_ENDED,
     SAY_BEFORE, /* from rank 0, with the counter before the addition */
     SAY_CANCEL,
+    SAY_HALT,
     SAY_RELEASE,
     SAY_COUNT
 } saying_t;
@@ -31,14 +33,14 @@ typedef struct {
 
 /* What the work has come to. */
 typedef struct {
-    bool failed, ended;
+    bool failed, interrupted, ended;
 } progress_t;
 
 typedef struct {
     team_t *team;
     const team_work_t *work;
-    progress_t progress; /* under the team's monitor, */
-    bool cancel_wanted;  /* as this is */
+    progress_t progress;             /* under the team's monitor, */
+    bool cancel_wanted, halt_wanted; /* as these are */
 
     diag_t *diag;
     envelope_t inbox;
@@ -47,7 +49,7 @@ typedef struct {
     progress_t told; /* the progress that has been passed on */
     claim_t *asked;  /* the claims whose answer is awaited */
     int ended_peers; /* on rank 0 */
-    bool cancel_sent, released;
+    bool cancel_sent, halt_sent, released;
     double last_event;
 } watch_t;
 
@@ -63,15 +65,21 @@ static void *look_out(void *argument)
     const team_work_t *work = watch->work;
     monitor_t *monitor = &watch->team->monitor;
     progress_t progress = {0};
-    for (bool cancelled = false; !progress.ended;) {
+    for (bool cancelled = false, halted = false; !progress.ended;) {
         progress.ended = work->wait(work->context, lookout_step);
         progress.failed = progress.failed || work->failed(work->context);
+        progress.interrupted = work->interrupted && work->interrupted(work->context);
         monitor_enter(monitor);
         if (progress.ended || progress.failed != watch->progress.failed)
             monitor_notify(monitor);
         watch->progress = progress;
         const bool cancel = watch->cancel_wanted || progress.failed;
+        const bool halt = watch->halt_wanted || progress.interrupted;
         monitor_leave(monitor);
+        if (halt && !halted && !progress.ended) {
+            work->halt(work->context);
+            halted = true;
+        }
         if (cancel && !cancelled && !progress.ended) {
             work->cancel(work->context);
             cancelled = true;
@@ -116,6 +124,18 @@ static status_t cancel_everywhere(watch_t *watch)
     return say_to_all(watch, SAY_CANCEL);
 }
 
+/* Rank 0 passes it on. */
+static status_t halt_here(watch_t *watch)
+{
+    monitor_enter(&watch->team->monitor);
+    watch->halt_wanted = true;
+    monitor_leave(&watch->team->monitor);
+    if (watch->team->rank != 0 || watch->halt_sent)
+        return STATUS_OK;
+    watch->halt_sent = true;
+    return say_to_all(watch, SAY_HALT);
+}
+
 static int64_t add_here(team_t *team, int64_t amount)
 {
     monitor_enter(&team->monitor);
@@ -145,6 +165,8 @@ static status_t hear(watch_t *watch, int peer, message_t message)
         return say(watch, peer, SAY_BEFORE, add_here(watch->team, message.value));
     if (message.saying == SAY_FAILED)
         return cancel_everywhere(watch);
+    if (message.saying == SAY_INTERRUPTED || message.saying == SAY_HALT)
+        return halt_here(watch);
     if (message.saying == SAY_BEFORE)
         answer_claims(watch, message.value);
     if (message.saying == SAY_CANCEL)
@@ -196,6 +218,8 @@ static status_t tell(watch_t *watch)
     }
     if (now.failed && !told.failed)
         TRY(team->rank == 0 ? cancel_everywhere(watch) : say(watch, 0, SAY_FAILED, 0));
+    if (now.interrupted && !told.interrupted)
+        TRY(team->rank == 0 ? halt_here(watch) : say(watch, 0, SAY_INTERRUPTED, 0));
     if (now.ended && !told.ended) {
         watch->last_event = clock_seconds();
         if (team->rank != 0)

@@ -306,7 +306,7 @@ status_t issuer_review(const issuer_t *issuer, int64_t number, diag_t *diag)
     const rig_t *rig = issuer->task->rig;
     const pass_t *pass = issuer->task->pass;
     const slot_t *slot = &issuer->slots[number % pass->slots];
-    const int64_t tile = issuer->task->first_tile + number;
+    const int64_t tile = spans_tile(&issuer->task->tiles, number);
     if (*slot->status)
         return *slot->status == DEVICE_BAD_BLOCK ? explain_bad_block(issuer, tile, diag)
                                                  : fail_check(issuer, *slot->status, diag);
@@ -334,19 +334,34 @@ status_t issuer_finish_streams(const issuer_t *issuer, diag_t *diag)
     return failed ? STATUS_FAILED : STATUS_OK;
 }
 
-status_t issuer_fetch_state(const issuer_t *issuer, diag_t *diag)
+static status_t move_state(const issuer_t *issuer, bool up, diag_t *diag)
 {
     const rig_t *rig = issuer->task->rig;
     const pass_t *pass = issuer->task->pass;
     for (const buffer_t *buffer = pass->buffers.items;
-         buffer < pass->buffers.items + pass->buffers.count; buffer++)
-        for (int plane = 0; buffer->role == BUFFER_STATE && plane < plane_count(buffer->node);
-             plane++)
-            TRY(rig->backend->download(
-                rig->streams.items[0], kept_of(issuer->task->keeping, buffer->node)->memory[plane],
-                buffer_address(buffer, plane, arena_of_stream(issuer, 0)),
-                shape_count(&buffer->node->shape) * dtype_size(plane_dtype(buffer->node, plane)),
-                diag));
+         buffer < pass->buffers.items + pass->buffers.count; buffer++) {
+        const node_t *node = buffer->node;
+        for (int plane = 0; buffer->role == BUFFER_STATE && plane < plane_count(node); plane++) {
+            void *host = kept_of(issuer->task->keeping, node)->memory[plane];
+            char *device = buffer_address(buffer, plane, arena_of_stream(issuer, 0));
+            const int64_t bytes = shape_count(&node->shape) * dtype_size(plane_dtype(node, plane));
+            TRY(up ? rig->backend->upload(rig->streams.items[0], device, host, bytes, diag)
+                   : rig->backend->download(rig->streams.items[0], host, device, bytes, diag));
+        }
+    }
+    return STATUS_OK;
+}
+
+/* Even after a failure, no copy may be under way when the host's memory is freed. */
+status_t issuer_fetch_state(const issuer_t *issuer, diag_t *diag)
+{
+    const status_t status = move_state(issuer, false, diag);
+    return issuer_finish_streams(issuer, diag) == STATUS_OK ? status : STATUS_FAILED;
+}
+
+status_t issuer_restore_state(const issuer_t *issuer, diag_t *diag)
+{
+    TRY(move_state(issuer, true, diag));
     return issuer_finish_streams(issuer, diag);
 }
 

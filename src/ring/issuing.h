@@ -31,4 +31,6 @@ status_t issuer_review(const issuer_t *issuer, int64_t number, diag_t *diag);
 status_t issuer_finish_streams(const issuer_t *issuer, diag_t *diag);
 /* Copies the folds' planes to the host, once the streams are finished. */
 status_t issuer_fetch_state(const issuer_t *issuer, diag_t *diag);
+/* The other way, after issuer_prepare and before the first batch. */
+status_t issuer_restore_state(const issuer_t *issuer, diag_t *diag);
 void issuer_free(issuer_t *issuer);

@@ -9,27 +9,32 @@
  * and it is not recorded again until that thread has raised its own counter. */
 #include "ring/ring.h"
 
+#include <stdlib.h>
+
 #include "ring/issuing.h"
 
-typedef struct {
+struct ring {
     const ring_task_t *task;
     int64_t batches, slots;
+    int64_t legs, begin; /* so far, and the first batch of this one */
     crew_t readers, writers;
     issuer_t issuer;
 
     monitor_t lock; /* guards the rest */
     int64_t fed, issued, drained;
+    int64_t end; /* of this leg */
+    double deadline;
     bool stopping, ended;
     diag_t failure;
-} ring_t;
+};
 
-/* Returns false if the ring is stopping. */
+/* Returns false if the ring is stopping, or the leg ends before. */
 static bool await_counter(ring_t *ring, const int64_t *counter, int64_t least)
 {
     monitor_enter(&ring->lock);
-    while (*counter < least && !ring->stopping)
+    while (*counter < least && least <= ring->end && !ring->stopping)
         monitor_wait(&ring->lock);
-    const bool goes_on = !ring->stopping;
+    const bool goes_on = *counter >= least && !ring->stopping;
     monitor_leave(&ring->lock);
     return goes_on;
 }
@@ -54,16 +59,30 @@ static void note_status(ring_t *ring, status_t status, const diag_t *diag)
     monitor_leave(&ring->lock);
 }
 
+/* Only the feeder shortens a leg, so no batch beyond its end has been started. */
+static bool may_feed(ring_t *ring, int64_t batch)
+{
+    if (!await_counter(ring, &ring->issued, batch - ring->slots + 1))
+        return false;
+    monitor_enter(&ring->lock);
+    const bool may = batch == ring->begin || clock_seconds() < ring->deadline;
+    if (!may) {
+        ring->end = batch;
+        monitor_notify(&ring->lock);
+    }
+    monitor_leave(&ring->lock);
+    return may;
+}
+
 static status_t feed(ring_t *ring, diag_t *diag)
 {
     const ring_task_t *task = ring->task;
     TRY(task->rig->backend->select(task->rig->device, diag));
-    for (int64_t b = 0;
-         b < ring->batches && await_counter(ring, &ring->issued, b - ring->slots + 1); b++) {
+    for (int64_t b = ring->begin; b < ring->batches && may_feed(ring, b); b++) {
         slot_t *slot = &ring->issuer.slots[b % ring->slots];
         if (b >= ring->slots)
             TRY(task->rig->backend->event_wait(slot->at[AT_UPLOADED], diag));
-        transfer_begin(&slot->reads, task->pass, task->first_tile + b);
+        transfer_begin(&slot->reads, task->pass, spans_tile(&task->tiles, b));
         for (int64_t i = 0; i < task->pass->buffers.count; i++) {
             const buffer_t *buffer = &task->pass->buffers.items[i];
             if (buffer->role == BUFFER_LOADED && slot->reads.batch.buffer_needed[i])
@@ -78,9 +97,12 @@ static status_t feed(ring_t *ring, diag_t *diag)
 
 static status_t issue(ring_t *ring, diag_t *diag)
 {
-    TRY(issuer_prepare(&ring->issuer, diag));
-    for (int64_t b = 0; b < ring->batches && await_counter(ring, &ring->fed, b + 1) &&
-                        await_counter(ring, &ring->drained, b - ring->slots + 1);
+    if (ring->legs == 0)
+        TRY(issuer_prepare(&ring->issuer, diag));
+    if (ring->legs == 0 && ring->task->continues_folds)
+        TRY(issuer_restore_state(&ring->issuer, diag));
+    for (int64_t b = ring->begin; await_counter(ring, &ring->fed, b + 1) &&
+                                  await_counter(ring, &ring->drained, b - ring->slots + 1);
          b++) {
         slot_t *slot = &ring->issuer.slots[b % ring->slots];
         TRY(transfer_finish(&slot->reads, diag));
@@ -95,11 +117,11 @@ static status_t drain(ring_t *ring, diag_t *diag)
 {
     const ring_task_t *task = ring->task;
     TRY(task->rig->backend->select(task->rig->device, diag));
-    for (int64_t b = 0; b < ring->batches && await_counter(ring, &ring->issued, b + 1); b++) {
+    for (int64_t b = ring->begin; await_counter(ring, &ring->issued, b + 1); b++) {
         slot_t *slot = &ring->issuer.slots[b % ring->slots];
         TRY(task->rig->backend->event_wait(slot->at[AT_DOWNLOADED], diag));
         TRY(issuer_review(&ring->issuer, b, diag));
-        transfer_begin(&slot->writes, task->pass, task->first_tile + b);
+        transfer_begin(&slot->writes, task->pass, spans_tile(&task->tiles, b));
         for (int64_t i = 0; i < task->pass->sinks.count; i++) {
             const int buffer = task->pass->sinks.items[i].buffer;
             if (task->targets[i] && slot->writes.batch.buffer_needed[buffer])
@@ -127,19 +149,26 @@ static void *drainer_thread(void *ring)
     return NULL;
 }
 
-/* The feeder starts first, so that reading overlaps compiling. */
-static status_t start_and_issue(ring_t *ring, thread_t *feeder, thread_t *drainer, diag_t *diag)
+static status_t equip(ring_t *ring, diag_t *diag)
 {
     const ring_task_t *task = ring->task;
     const int threads = (int)task->pass->threads;
     const double begin = clock_seconds();
-    TRY(task->rig->backend->select(task->rig->device, diag));
     TRY(crew_start(&ring->readers, task->rig, threads, diag));
     if (task->pass->needs.slot_out)
         TRY(crew_start(&ring->writers, task->rig, threads, diag));
     TRY(issuer_allocate(&ring->issuer, diag));
     activity_add(task->rig->activity,
                  (timed_span_t){STAGE_SETUP, 1, "allocate", RESIDENT_TILE, begin, clock_seconds()});
+    return STATUS_OK;
+}
+
+/* The feeder starts first, so that reading overlaps compiling. */
+static status_t start_and_issue(ring_t *ring, thread_t *feeder, thread_t *drainer, diag_t *diag)
+{
+    TRY(ring->task->rig->backend->select(ring->task->rig->device, diag));
+    if (ring->legs == 0)
+        TRY(equip(ring, diag));
     TRY(thread_start(feeder, feeder_thread, ring, diag));
     TRY(thread_start(drainer, drainer_thread, ring, diag));
     return issue(ring, diag);
@@ -159,11 +188,8 @@ static void *issuer_thread(void *argument)
         note_status(ring, transfer_finish(&ring->issuer.slots[i].writes, &diag), &diag);
     }
     note_status(ring, issuer_finish_streams(&ring->issuer, &diag), &diag);
-    if (await_counter(ring, &ring->drained, ring->batches))
+    if (await_counter(ring, &ring->drained, ring->issued))
         note_status(ring, issuer_fetch_state(&ring->issuer, &diag), &diag);
-    crew_stop(&ring->readers);
-    crew_stop(&ring->writers);
-    issuer_free(&ring->issuer);
     monitor_enter(&ring->lock);
     ring->ended = true;
     monitor_notify(&ring->lock);
@@ -201,26 +227,64 @@ static void cancel(void *context)
     monitor_leave(&ring->lock);
 }
 
-status_t ring_run(team_t *team, const ring_task_t *task, diag_t *diag)
+static bool is_interrupted(void *context)
 {
-    ring_t ring = {.task = task,
-                   task->end_tile - task->first_tile,
-                   task->pass->slots,
-                   .issuer = {.task = task, .readers = &ring.readers}};
+    return ((ring_t *)context)->task->interrupted();
+}
+
+static void halt(void *context)
+{
+    ring_t *ring = context;
+    monitor_enter(&ring->lock);
+    ring->deadline = 0;
+    monitor_leave(&ring->lock);
+}
+
+ring_t *ring_create(const ring_task_t *task)
+{
+    ring_t *ring = NEW(ring_t, 1);
+    *ring = (ring_t){.task = task,
+                     spans_count(&task->tiles),
+                     task->pass->slots,
+                     .issuer = {.task = task, .readers = &ring->readers}};
+    monitor_init(&ring->lock);
+    return ring;
+}
+
+void ring_destroy(ring_t **ring)
+{
+    crew_stop(&(*ring)->readers);
+    crew_stop(&(*ring)->writers);
+    issuer_free(&(*ring)->issuer);
+    monitor_destroy(&(*ring)->lock);
+    free(*ring);
+    *ring = NULL;
+}
+
+status_t ring_advance(ring_t *ring, team_t *team, double deadline, diag_t *diag)
+{
+    ring->begin = ring->drained;
+    ring->end = ring->batches;
+    ring->deadline = deadline;
+    ring->ended = false;
     thread_t issuer = {0};
-    monitor_init(&ring.lock);
     diag_t unstarted = {0};
-    if (thread_start(&issuer, issuer_thread, &ring, &unstarted) != STATUS_OK) {
-        ring.failure = unstarted;
-        ring.ended = true;
+    if (thread_start(&issuer, issuer_thread, ring, &unstarted) != STATUS_OK) {
+        ring->failure = unstarted;
+        ring->ended = true;
     }
-    const status_t watched =
-        team_watch(team, &(team_work_t){has_ended, has_failed, cancel, &ring}, diag);
+    const status_t watched = team_watch(
+        team, &(team_work_t){has_ended, has_failed, cancel, ring, is_interrupted, halt}, diag);
     if (watched != STATUS_OK)
-        cancel(&ring);
+        cancel(ring);
     thread_join(&issuer);
-    monitor_destroy(&ring.lock);
-    if (ring.failure.status != STATUS_OK)
-        diag_record(diag, ring.failure.status, "%s", ring.failure.message);
+    ring->legs++;
+    if (ring->failure.status != STATUS_OK)
+        diag_record(diag, ring->failure.status, "%s", ring->failure.message);
     return team_agree(team, diag->status, diag);
+}
+
+int64_t ring_done(const ring_t *ring)
+{
+    return ring->drained;
 }

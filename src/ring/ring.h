@@ -1,6 +1,7 @@
 /* The ring: runs one rank's tiles of a pass through N pinned slots and S streams. */
 #pragma once
 
+#include "io/journal.h"
 #include "io/writing.h"
 #include "plan/pass.h"
 #include "ranks/team.h"
@@ -43,9 +44,21 @@ typedef struct {
     const graph_t *graph;
     keeping_t *keeping; /* a fold leaves its planes in its node's memory there */
     const pass_t *pass;
-    target_t *const *targets; /* for each sink that is not a fold */
-    int64_t first_tile, end_tile;
+    target_t *const *targets; /* for each sink; NULL for a fold, and for one to leave out */
+    tile_spans_t tiles;
+    bool continues_folds;      /* they start from the planes in `keeping` */
+    bool (*interrupted)(void); /* whether to end a leg early, on all ranks */
 } ring_task_t;
 
-/* Collective. Returns with the ranks agreed. */
-status_t ring_run(team_t *team, const ring_task_t *task, diag_t *diag);
+typedef struct ring ring_t;
+
+/* The task must outlive it. Destroying clears the pointer. */
+ring_t *ring_create(const ring_task_t *task);
+void ring_destroy(ring_t **ring);
+
+/* Runs a leg: starts batches until `deadline` (by clock_seconds, and at least one), and finishes
+ * those. The folds' planes are then in `keeping`. Collective; returns with the ranks agreed. */
+status_t ring_advance(ring_t *ring, team_t *team, double deadline, diag_t *diag);
+
+/* Between legs: how many of the task's tiles, from the first on, are done. */
+int64_t ring_done(const ring_t *ring);

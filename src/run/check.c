@@ -115,7 +115,8 @@ static status_t check_and_print(const job_t *job, const run_options_t *options,
     (void)fputs(text.chars, stdout); /* main checks the stream for errors */
     for (int64_t i = 0; i < program.meaning.warnings.count; i++)
         diag_warn("%s", program.meaning.warnings.items[i]);
-    if (job->output && output_check(job->output, options->overwrite, &existing) != STATUS_OK)
+    if (job->output &&
+        output_check(job->output, options->overwrite || options->resume, &existing) != STATUS_OK)
         diag_warn("%s", existing.message);
 out:
     free(text.chars);

@@ -44,3 +44,11 @@ status_t combine_planes(team_t *team, const node_t *reduction, void *const *plan
     return team_allreduce(team, planes[0], shape_count(&reduction->shape), reduction->dtype,
                           team_op(reduction->op), diag);
 }
+
+status_t combine_leader(team_t *team, const node_t *reduction, void *const *planes, diag_t *diag)
+{
+    if (!reduction->followers)
+        return STATUS_OK;
+    return team_allreduce(team, planes[0], shape_count(&reduction->shape), reduction->dtype,
+                          team_op(reduction->op), diag);
+}

@@ -1,163 +1,134 @@
+/* A pass runs in legs. Between two of them every ring is empty, so what has been written and folded
+ * stands for exactly the tiles that are done, and a checkpoint can say so. */
 #include "run/execution.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
-#include "run/leftovers.h"
+#include "base/digest.h"
+#include "run/checkpoint.h"
+#include "run/signals.h"
 
-static status_t reserve_space(void *team, int64_t bytes, int64_t *address, diag_t *diag)
+int64_t pass_fingerprint(execution_t *execution, const pass_t *pass)
 {
-    return team_counter_add(team, bytes, address, diag);
-}
-
-static output_dataset_t *dataset_of(const execution_t *execution, const sink_t *sink)
-{
-    return &execution->program->results.items[sink->dataset].dataset;
-}
-
-static bool goes_to_shards(const execution_t *execution, const sink_t *sink)
-{
-    return execution->options->shards && sink->node->shape.rank > 0;
-}
-
-static status_t open_dataset(execution_t *execution, const pass_t *pass, const sink_t *sink,
-                             target_t **target, diag_t *diag)
-{
-    enum { PAGE = 4096, WORD = 8, LEAST_SHARD = 256 << 20 };
-    output_dataset_t *dataset = dataset_of(execution, sink);
-    if (goes_to_shards(execution, sink)) {
-        const int64_t files =
-            ceil_div(node_bytes(sink->node) / team_size(execution->team) + 1, LEAST_SHARD);
-        return target_in_shards(execution->output, sink->dataset, team_rank(execution->team),
-                                min64(files, pass->threads), dataset->dtype, &dataset->shape,
-                                &dataset->storage, target, diag);
+    uint64_t digest = fingerprint_pass(execution->program, &execution->progress.digests, pass);
+    digest = digest_word(digest, execution->options->shards);
+    /* A dataset that was finished under another plan is left out of the pass. */
+    for (int64_t i = 0; i < pass->sinks.count; i++) {
+        const saved_array_t *array = checkpoint_array(execution, &pass->sinks.items[i]);
+        digest = digest_word(digest, array && array->finished);
     }
-    const int64_t bytes = target_fixed_bytes(dataset->dtype, &dataset->shape, &dataset->storage);
-    dataset->address = round_up(execution->data_end, bytes >= PAGE ? PAGE : WORD);
-    execution->data_end = dataset->address + bytes;
-    *target =
-        target_in_output(execution->output, dataset->dtype, &dataset->shape, &dataset->storage,
-                         dataset->address, (space_t){reserve_space, execution->team});
-    return STATUS_OK;
+    return (int64_t)digest;
 }
 
-static char *scratch_path(const execution_t *execution, const node_t *node)
+/* Appends a rank's consecutive share of the tiles, without the first `done` of them. */
+static void add_share(const tile_spans_t *tiles, int rank, int ranks, int64_t done,
+                      tile_spans_t *share)
 {
-    return mem_format("%s.scratch%" PRId64, output_temporary_path(execution->output), node->id);
-}
-
-static status_t open_kept(execution_t *execution, const sink_t *sink, target_t **target,
-                          diag_t *diag)
-{
-    const node_t *node = sink->node;
-    kept_t *kept = kept_of(&execution->program->keeping, node);
-    const shape_t *shape = &sink->space->shape;
-    if (kept->on_disk) {
-        char *path = scratch_path(execution, node);
-        leftovers_add(path);
-        const status_t status = target_in_file(path, node->dtype, shape, target, diag);
-        free(path);
-        return status;
+    const int64_t count = spans_count(tiles);
+    const int64_t first = share_start(count, rank, ranks) + done,
+                  end = share_start(count, rank + 1, ranks);
+    for (int64_t i = 0, before = 0; i < tiles->count && before < end; i++) {
+        const tile_span_t span = tiles->items[i];
+        const tile_span_t part = {span.first + max64(first - before, 0),
+                                  min64(span.end, span.first + end - before)};
+        if (part.first < part.end)
+            PUSH(*share, part);
+        before += span.end - span.first;
     }
-    for (int plane = 0; plane < plane_count(node); plane++)
-        TRY(mem_bulk(shape_count(&node->shape) * dtype_size(plane_dtype(node, plane)),
-                     "an intermediate result", &kept->memory[plane], diag));
-    if (sink->kind != SINK_FOLD)
-        *target = target_in_memory(kept->memory[0], node->dtype, shape);
-    return STATUS_OK;
 }
 
-/* Rank 0 gets every rank's records of where the dataset's pieces went. */
-static status_t gather_records(execution_t *execution, const sink_t *sink, target_t *target,
-                               diag_t *diag)
+/* Leaves in the journal what remains of `tiles`. `stall` is about what the break costs the ring. */
+static status_t run_leg(execution_t *execution, const pass_t *pass, const tile_spans_t *tiles,
+                        ring_t *ring, double *stall, diag_t *diag)
 {
-    output_dataset_t *dataset = dataset_of(execution, sink);
-    int64_t count = 0;
-    void *all = NULL;
-    status_t status = STATUS_OK;
-    if (goes_to_shards(execution, sink)) {
-        const shard_record_t *records = NULL;
-        TRY(team_agree(execution->team, target_finish_shards(target, &records, &count, diag),
-                       diag));
-        status = team_gather(execution->team, records, count * (int64_t)sizeof *records, &all,
-                             &count, diag);
-        dataset->shards = all;
-        dataset->shard_count = count / (int64_t)sizeof *records;
-    } else if (dataset->storage.chunks.rank) {
-        const chunk_record_t *records = target_chunks(target, &count);
-        status = team_gather(execution->team, records, count * (int64_t)sizeof *records, &all,
-                             &count, diag);
-        dataset->chunks = all;
-        dataset->chunk_count = count / (int64_t)sizeof *records;
-    }
+    team_t *team = execution->team;
+    journal_t *journal = &execution->progress.journal;
+    const int64_t before = ring_done(ring);
+    double seconds = 0;
+    TRY(checkpoint_delay(execution, pass, &seconds, diag));
+    TRY(team_counter_set(team, journal->data_end, diag));
+    const double begin = clock_seconds();
+    TRY(ring_advance(ring, team, begin + seconds, diag));
+    const int64_t own = ring_done(ring);
+    *stall = own > before ? (clock_seconds() - begin) / (double)(own - before) / 2 : 0;
+    TRY(team_counter_get(team, &journal->data_end, diag));
+    int64_t *done = NEW(int64_t, team_size(team));
+    const status_t status = team_allgather(team, &own, sizeof own, done, diag);
+    journal->pass.remaining.count = 0;
+    for (int rank = 0; rank < team_size(team); rank++)
+        add_share(tiles, rank, team_size(team), done[rank], &journal->pass.remaining);
+    free(done);
     return status;
 }
 
-/* Makes a kept node whole and readable on every rank. */
-static status_t publish_kept(execution_t *execution, const sink_t *sink, target_t **target,
-                             diag_t *diag)
+static status_t run_legs(execution_t *execution, const ring_task_t *task, const tile_spans_t *tiles,
+                         ring_t *ring, diag_t *diag)
 {
-    const node_t *node = sink->node;
-    kept_t *kept = kept_of(&execution->program->keeping, node);
-    kept->ready = true;
-    if (kept->on_disk) {
-        TRY(team_agree(execution->team, target_close(target, diag), diag));
-        char *path = scratch_path(execution, node);
-        const status_t status =
-            source_from_file(path, node->dtype, &node->shape, &kept->source[0], diag);
-        free(path);
-        return team_agree(execution->team, status, diag);
+    const pass_t *pass = task->pass;
+    for (;;) {
+        double stall = 0;
+        TRY(run_leg(execution, pass, tiles, ring, &stall, diag));
+        if (execution->progress.journal.pass.remaining.count == 0)
+            return STATUS_OK;
+        const double since = clock_seconds();
+        for (int64_t i = 0; i < pass->sinks.count; i++)
+            TRY(sink_save(execution, &pass->sinks.items[i], task->targets[i], diag));
+        TRY(checkpoint_save(execution, since, diag));
+        execution->progress.last_cost += stall;
+        TRY(signals_agree(execution->team, diag));
     }
-    for (int plane = 0; plane < plane_count(node); plane++)
-        kept->source[plane] =
-            source_from_memory(kept->memory[plane], plane_dtype(node, plane), &node->shape);
-    if (sink->kind == SINK_FOLD)
-        return combine_planes(execution->team, node, kept->memory, diag);
-    /* Each byte has been written by one rank, and is zero on the others. */
-    return team_allreduce(execution->team, kept->memory[0], node_bytes(node), DTYPE_UINT8, TEAM_OR,
-                          diag);
 }
 
-static status_t fill_targets(execution_t *execution, const pass_t *pass, target_t *const *targets,
-                             diag_t *diag)
+static status_t fill_targets(execution_t *execution, const pass_t *pass, bool continues,
+                             target_t *const *targets, diag_t *diag)
 {
     team_t *team = execution->team;
     if (pass->sinks.items[0].kind == SINK_NONZERO)
         return team_agree(
             team, write_places(execution, pass->sinks.items[0].node->operand[0], targets[0], diag),
             diag);
-    const ring_task_t task = {execution->rig,
-                              execution->program->graph,
-                              &execution->program->keeping,
-                              pass,
-                              targets,
-                              pass_first_tile(pass, team_rank(team), team_size(team)),
-                              pass_first_tile(pass, team_rank(team) + 1, team_size(team))};
+    tile_spans_t tiles = {0};
+    if (continues)
+        add_share(&execution->progress.journal.pass.remaining, 0, 1, 0, &tiles);
+    else
+        PUSH(tiles, (tile_span_t){0, pass->tiles});
+    ring_task_t task = {execution->rig,
+                        execution->program->graph,
+                        &execution->program->keeping,
+                        pass,
+                        targets,
+                        .continues_folds = continues && team_rank(team) == 0,
+                        .interrupted = signals_pending};
+    add_share(&tiles, team_rank(team), team_size(team), 0, &task.tiles);
     execution->passes += pass->needs.stored_bytes > 0;
-    TRY(team_counter_set(team, execution->data_end, diag));
-    TRY(ring_run(team, &task, diag));
-    return team_counter_get(team, &execution->data_end, diag);
+    ring_t *ring = ring_create(&task);
+    const status_t status = run_legs(execution, &task, &tiles, ring, diag);
+    ring_destroy(&ring);
+    free(task.tiles.items);
+    free(tiles.items);
+    return status;
 }
 
 status_t execute_pass(execution_t *execution, const pass_t *pass, diag_t *diag)
 {
-    const sink_t *sinks = pass->sinks.items;
+    journal_t *journal = &execution->progress.journal;
+    const bool continues = journal->pass.remaining.count > 0;
+    const double begin = clock_seconds();
     target_t **targets = NEW(target_t *, pass->sinks.count);
     status_t status = STATUS_OK;
-    for (int64_t i = 0; i < pass->sinks.count && status == STATUS_OK; i++)
-        status = sinks[i].kind == SINK_DATASET
-                     ? open_dataset(execution, pass, &sinks[i], &targets[i], diag)
-                     : open_kept(execution, &sinks[i], &targets[i], diag);
-    TRY_OUT(team_agree(execution->team, status, diag));
-    TRY_OUT(fill_targets(execution, pass, targets, diag));
+    if (!continues)
+        journal->pass.data_start = journal->data_end;
+    TRY_OUT(sinks_open(execution, pass, continues, targets, diag));
+    journal->pass.fingerprint = pass_fingerprint(execution, pass);
+    TRY_OUT(fill_targets(execution, pass, continues, targets, diag));
     for (int64_t i = 0; i < pass->sinks.count; i++)
-        TRY_OUT(sinks[i].kind == SINK_DATASET
-                    ? gather_records(execution, &sinks[i], targets[i], diag)
-                    : publish_kept(execution, &sinks[i], &targets[i], diag));
+        TRY_OUT(sink_finish(execution, &pass->sinks.items[i], &targets[i], diag));
 out:
     for (int64_t i = 0; i < pass->sinks.count; i++)
         if (target_close(&targets[i], diag) != STATUS_OK)
             status = diag->status;
     free(targets);
+    activity_add(execution->rig->activity,
+                 (timed_span_t){STAGE_SETUP, 0, "pass", RESIDENT_TILE, begin, clock_seconds()});
     return team_agree(execution->team, status, diag);
 }

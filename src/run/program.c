@@ -70,10 +70,6 @@ void program_close(program_t *program)
         source_close(&program->inputs[i]);
     for (int64_t i = 0; i < program->scales.count; i++)
         source_close(&program->scales.items[i].scale);
-    for (int64_t i = 0; i < program->results.count; i++) {
-        free(program->results.items[i].dataset.chunks);
-        free(program->results.items[i].dataset.shards);
-    }
     keeping_free(&program->keeping);
     job_meaning_free(&program->meaning);
     graph_destroy(&program->graph);

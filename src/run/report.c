@@ -166,7 +166,8 @@ static status_t write_report(const execution_t *execution, const summary_t *summ
     return status;
 }
 
-status_t report_run(const execution_t *execution, const station_t *station, diag_t *diag)
+status_t report_run(const execution_t *execution, const station_t *station, const char *written,
+                    diag_t *diag)
 {
     team_t *team = execution->team;
     rank_report_t own = {.totals = execution->rig->activity->totals, station->choice.device};
@@ -180,13 +181,15 @@ status_t report_run(const execution_t *execution, const station_t *station, diag
         const summary_t summary = summarise(execution, ranks);
         if (execution->options->report)
             status = write_report(execution, &summary, ranks, diag);
-        diag_notice(
-            "wrote %s in %.2f s: read %s (%s decoded, %.2f GB/s), wrote %s; the busiest stage was "
-            "%s: %s",
-            execution->program->job->output, summary.seconds,
-            label_bytes(summary.sum.bytes_read).chars, label_bytes(summary.sum.bytes_decoded).chars,
-            (double)summary.sum.bytes_decoded / 1e9 / summary.seconds,
-            label_bytes(summary.sum.bytes_written).chars, summary.bottleneck, summary.advice);
+        if (written)
+            diag_notice("wrote %s in %.2f s: read %s (%s decoded, %.2f GB/s), wrote %s; the "
+                        "busiest stage was "
+                        "%s: %s",
+                        written, summary.seconds, label_bytes(summary.sum.bytes_read).chars,
+                        label_bytes(summary.sum.bytes_decoded).chars,
+                        (double)summary.sum.bytes_decoded / 1e9 / summary.seconds,
+                        label_bytes(summary.sum.bytes_written).chars, summary.bottleneck,
+                        summary.advice);
     }
     free(ranks);
     TRY(team_agree(team, status, diag));

@@ -8,5 +8,6 @@
  */
 status_t report_check_paths(const program_t *program, const run_options_t *options, diag_t *diag);
 
-/* Collective. */
-status_t report_run(const execution_t *execution, const station_t *station, diag_t *diag);
+/* Collective. `written` names the outputs in the last line; with NULL there is no such line. */
+status_t report_run(const execution_t *execution, const station_t *station, const char *written,
+                    diag_t *diag);

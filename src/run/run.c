@@ -2,23 +2,28 @@
 
 #include <stdlib.h>
 
-#include "run/execution.h"
-#include "run/leftovers.h"
+#include "run/identity.h"
 #include "run/report.h"
+#include "run/resume.h"
+#include "run/runner.h"
+#include "run/signals.h"
 
-typedef struct {
-    const job_t *job;
-    program_t program;
+struct runner {
     station_t station;
     limits_t limits;
     activity_t activity;
     rig_t rig;
     execution_t execution;
-    diag_t opening; /* how program_open went, on its own thread */
-    double mark;    /* the end of the last step that the trace has */
-} run_t;
+    double mark;            /* the end of the last step that the trace has */
+    int64_t jobs_on_device; /* since it was opened */
+    bool placed, announced, broken;
 
-static void trace_step(run_t *run, const char *name)
+    const job_t *job; /* the present one */
+    program_t program;
+    diag_t opening; /* how program_open went, on its own thread */
+};
+
+static void trace_step(runner_t *run, const char *name)
 {
     const double now = clock_seconds();
     activity_add(&run->activity,
@@ -28,23 +33,29 @@ static void trace_step(run_t *run, const char *name)
 
 static void *open_program(void *argument)
 {
-    run_t *run = argument;
+    runner_t *run = argument;
     (void)program_open(&run->program, run->job, &run->opening);
     return NULL;
 }
 
-static status_t open_device(run_t *run, diag_t *diag)
+static status_t open_device(runner_t *run, diag_t *diag)
 {
     team_t *team = run->execution.team;
     const run_options_t *options = run->execution.options;
     station_t *station = &run->station;
-    TRY(station_choose_backend(team, options->backend, true, station, diag));
-    TRY(station_place(team, station, diag));
-    trace_step(run, "find devices");
+    const bool first = !run->placed;
+    if (first) {
+        TRY(station_choose_backend(team, options->backend, true, station, diag));
+        TRY(station_place(team, station, diag));
+        trace_step(run, "find devices");
+        run->placed = true;
+    }
     const backend_t *backend = run->rig.backend = station->backend;
     const int threads = options->threads ? (int)options->threads : station->cores.cores;
     TRY(team_agree(team, backend->open(station->choice.device, threads, &run->rig.device, diag),
                    diag));
+    if (!first)
+        return STATUS_OK;
     /* After all ranks' contexts exist, which take memory too. */
     int64_t free_bytes = 0;
     TRY(team_agree(team, backend->free_bytes(run->rig.device, &free_bytes, diag), diag));
@@ -53,8 +64,19 @@ static status_t open_device(run_t *run, diag_t *diag)
                           &run->limits, diag);
 }
 
+/* The results stand, or have failed for a better reason, whatever happens here. */
+static void close_device(runner_t *run, bool warns)
+{
+    diag_t closing = {0};
+    if (run->rig.device && run->rig.backend->close(run->rig.device, &closing) != STATUS_OK && warns)
+        diag_warn("%s", closing.message);
+    rig_free(&run->rig);
+    run->rig = (rig_t){run->rig.backend, .activity = &run->activity};
+    run->jobs_on_device = 0;
+}
+
 /* Ranks that disagree about an input would make different plans. */
-static status_t compare_inputs(const run_t *run, diag_t *diag)
+static status_t compare_inputs(const runner_t *run, diag_t *diag)
 {
     for (int64_t i = 0; i < run->job->inputs.count; i++) {
         const source_info_t *info = source_info(run->program.inputs[i]);
@@ -72,65 +94,50 @@ static status_t compare_inputs(const run_t *run, diag_t *diag)
 }
 
 /* Starting CUDA takes most of a second, in which the inputs are opened and indexed. */
-static status_t start(run_t *run, diag_t *diag)
+static status_t start(runner_t *run, diag_t *diag)
 {
     team_t *team = run->execution.team;
     const run_options_t *options = run->execution.options;
     thread_t opener = {0};
+    run->broken = true;
+    run->opening = (diag_t){0};
+    TRY(team_agree(team, signals_catch_all(diag), diag));
     status_t status = team_agree(team, thread_start(&opener, open_program, run, diag), diag);
-    if (status == STATUS_OK)
+    if (status == STATUS_OK && !run->rig.device)
         status = open_device(run, diag);
     thread_join(&opener);
     TRY(status);
+    run->broken = false;
     *diag = run->opening;
-    if (diag->status == STATUS_OK && team_rank(team) == 0 &&
-        program_check_output(&run->program, options->overwrite, diag) == STATUS_OK)
-        (void)report_check_paths(&run->program, options, diag);
+    if (diag->status == STATUS_OK && team_rank(team) == 0)
+        (void)program_check_output(&run->program, options->overwrite || options->resume, diag);
     TRY(team_agree(team, diag->status, diag));
+    status = team_rank(team) == 0 ? report_check_paths(&run->program, options, diag) : STATUS_OK;
+    status = team_agree(team, status, diag);
+    run->broken = status != STATUS_OK;
+    TRY(status);
     trace_step(run, "open inputs");
     return compare_inputs(run, diag);
 }
 
-static status_t open_output(run_t *run, diag_t *diag)
-{
-    execution_t *execution = &run->execution;
-    const run_options_t *options = execution->options;
-    const bool creates = team_rank(execution->team) == 0;
-    output_ticket_t ticket = {0};
-    status_t status = leftovers_watch(diag);
-    if (creates && status == STATUS_OK)
-        status = output_create(run->job->output, options->overwrite, !options->no_sync,
-                               &execution->output, &ticket, diag);
-    TRY(team_agree(execution->team, status, diag));
-    TRY(team_broadcast(execution->team, &ticket, sizeof ticket, diag));
-    if (!creates)
-        status = output_join(&ticket, !options->no_sync, &execution->output, diag);
-    if (status == STATUS_OK)
-        leftovers_add(output_temporary_path(execution->output));
-    execution->data_end = OUTPUT_DATA_START;
-    return team_agree(execution->team, status, diag);
-}
-
 /* A round ends with conditions counted, which settles the shapes that the next one needs. */
-static status_t run_round(run_t *run, bool *more, diag_t *diag)
+static status_t run_round(runner_t *run, bool first, bool *more, diag_t *diag)
 {
     execution_t *execution = &run->execution;
     program_t *program = &run->program;
     plan_t plan = {0};
     status_t status = STATUS_OK;
-    TRY_OUT(
-        team_agree(execution->team, program_plan(program, &run->limits, false, &plan, diag), diag));
-    if (!execution->output) {
+    TRY_OUT(resume_plan(execution, &run->limits, &plan, diag));
+    if (!run->announced)
         TRY_OUT(station_announce(execution->team, &run->station, diag));
-        for (int64_t i = 0; i < program->meaning.warnings.count; i++)
-            diag_notice("warning: %s", program->meaning.warnings.items[i]);
-        TRY_OUT(open_output(run, diag));
-    }
+    run->announced = true;
+    for (int64_t i = 0; first && i < program->meaning.warnings.count; i++)
+        diag_notice("warning: %s", program->meaning.warnings.items[i]);
+    TRY_OUT(resume_afresh(execution, diag));
     trace_step(run, "plan");
-    for (int64_t i = 0; i < plan.passes.count; i++) {
-        TRY_OUT(execute_pass(execution, &plan.passes.items[i], diag));
-        trace_step(run, "pass");
-    }
+    run->jobs_on_device += first;
+    TRY_OUT(resume_passes(execution, &plan, diag));
+    run->mark = clock_seconds();
     *more = program->meaning.uncounted.count > 0;
     for (int64_t i = 0; i < program->meaning.uncounted.count; i++)
         TRY_OUT(count_condition(execution, program->meaning.uncounted.items[i], diag));
@@ -146,12 +153,29 @@ out:
     return status;
 }
 
-static status_t write_index(const run_t *run, diag_t *diag)
+/* The journal knows where the data lies, and how an earlier run chose to store it. */
+static output_dataset_t locate_dataset(const journal_t *journal, output_dataset_t dataset)
+{
+    const saved_array_t *array = journal_find(journal, dataset.path);
+    if (array && shape_count(&dataset.shape) > 0) {
+        dataset.storage = array->storage;
+        dataset.address = array->address;
+        dataset.chunks = array->records.of[RECORDS_CHUNKS].items;
+        dataset.chunk_count = array->records.of[RECORDS_CHUNKS].count;
+        dataset.shards = array->records.of[RECORDS_BOXES].items;
+        dataset.shard_count = array->records.of[RECORDS_BOXES].count;
+    }
+    return dataset;
+}
+
+static status_t write_index(const runner_t *run, diag_t *diag)
 {
     const program_t *program = &run->program;
+    const journal_t *journal = &run->execution.progress.journal;
+    TRY(lock_check(run->execution.progress.lock, diag));
     output_dataset_t *datasets = NEW(output_dataset_t, program->results.count);
     for (int64_t i = 0; i < program->results.count; i++)
-        datasets[i] = program->results.items[i].dataset;
+        datasets[i] = locate_dataset(journal, program->results.items[i].dataset);
     LIST(char *) inputs = {0};
     for (int64_t i = 0; i < run->job->inputs.count; i++) {
         for (int64_t k = 0; k < source_part_count(program->inputs[i]); k++) {
@@ -161,11 +185,13 @@ static status_t write_index(const run_t *run, diag_t *diag)
         }
     }
     char *texts[] = {job_to_yaml(run->job), mem_string(run->execution.options->command),
-                     mem_string(H5MILL_VERSION)};
+                     mem_string(H5MILL_VERSION),
+                     mem_string(identity_mark(journal->job, journal->inputs).chars)};
     const output_attribute_t attributes[] = {
         {"h5mill_job", VALUE_STRING, false, 1, .strings = &texts[0]},
         {"h5mill_command", VALUE_STRING, false, 1, .strings = &texts[1]},
         {"h5mill_version", VALUE_STRING, false, 1, .strings = &texts[2]},
+        {IDENTITY_ATTRIBUTE, VALUE_STRING, false, 1, .strings = &texts[3]},
         {"h5mill_inputs", VALUE_STRING, true, inputs.count, .strings = inputs.items}};
     const output_index_t index = {datasets,
                                   program->results.count,
@@ -173,7 +199,7 @@ static status_t write_index(const run_t *run, diag_t *diag)
                                   run->job->copies.count,
                                   attributes,
                                   COUNT_OF(attributes) - !inputs.count,
-                                  run->execution.data_end};
+                                  journal->data_end};
     const status_t status = output_commit(run->execution.output, &index, diag);
     for (int64_t i = 0; i < COUNT_OF(texts); i++)
         free(texts[i]);
@@ -184,35 +210,84 @@ static status_t write_index(const run_t *run, diag_t *diag)
     return status;
 }
 
-static status_t run_all(run_t *run, diag_t *diag)
+static status_t run_all(runner_t *run, bool *complete, diag_t *diag)
 {
     team_t *team = run->execution.team;
     TRY(start(run, diag));
-    for (bool more = true; more;)
-        TRY(run_round(run, &more, diag));
+    TRY(signals_agree(team, diag));
+    TRY(resume_begin(&run->execution, complete, diag));
+    if (*complete)
+        return STATUS_OK;
+    for (bool first = true, more = true; more; first = false)
+        TRY(run_round(run, first, &more, diag));
     TRY(team_agree(team, output_flush(run->execution.output, diag), diag));
     TRY(team_agree(team, team_rank(team) == 0 ? write_index(run, diag) : STATUS_OK, diag));
     trace_step(run, "write index");
-    return report_run(&run->execution, &run->station, diag);
+    return STATUS_OK;
+}
+
+runner_t *runner_create(team_t *team, const run_options_t *options)
+{
+    runner_t *run = NEW(runner_t, 1);
+    run->rig.activity = &run->activity;
+    run->execution = (execution_t){.team = team, options, &run->program, &run->rig};
+    activity_init(&run->activity, options->trace != NULL);
+    run->mark = run->activity.origin;
+    return run;
+}
+
+void runner_destroy(runner_t **runner)
+{
+    close_device(*runner, true);
+    activity_destroy(&(*runner)->activity);
+    free(*runner);
+    *runner = NULL;
+}
+
+status_t runner_run(runner_t *run, const job_t *job, bool *complete, diag_t *diag)
+{
+    /* A device holds on to compiled code until it is closed, and to the traces of a failure. */
+    enum { MOST_JOBS_ON_DEVICE = 256 };
+    const run_options_t *options = run->execution.options;
+    const int64_t jobs_before = run->jobs_on_device;
+    run->job = job;
+    *complete = false;
+    const status_t status = run_all(run, complete, diag);
+    if (resume_end(&run->execution) && status != STATUS_STOPPED)
+        diag_notice("the work on %s up to its last checkpoint is saved, for --resume", job->output);
+    if ((status != STATUS_OK && (run->broken || run->jobs_on_device > jobs_before)) ||
+        run->jobs_on_device == MOST_JOBS_ON_DEVICE)
+        close_device(run, status == STATUS_OK);
+    program_close(&run->program);
+    if (status == STATUS_STOPPED) {
+        const diag_t cause = *diag;
+        *diag = (diag_t){0};
+        diag_record(diag, status, "%s before %s was complete; to go on from here, run: %s%s",
+                    cause.message, job->output, options->command,
+                    options->resume ? "" : " --resume");
+    }
+    return status;
+}
+
+bool runner_is_broken(const runner_t *runner)
+{
+    return runner->broken;
+}
+
+status_t runner_report(runner_t *runner, const char *written, diag_t *diag)
+{
+    return report_run(&runner->execution, &runner->station, written, diag);
 }
 
 status_t run_job(team_t *team, const job_t *job, const run_options_t *options, diag_t *diag)
 {
-    run_t run = {.job = job,
-                 .rig.activity = &run.activity,
-                 .execution = {.team = team, options, &run.program, &run.rig}};
-    activity_init(&run.activity, options->trace != NULL);
-    run.mark = run.activity.origin;
-    const status_t status = run_all(&run, diag);
-    output_close(&run.execution.output);
-    leftovers_remove();
-    /* The result stands, or has failed for a better reason, whatever happens here. */
-    diag_t closing = {0};
-    if (run.rig.device && run.rig.backend->close(run.rig.device, &closing) != STATUS_OK &&
-        status == STATUS_OK)
-        diag_warn("%s", closing.message);
-    rig_free(&run.rig);
-    program_close(&run.program);
-    activity_destroy(&run.activity);
+    runner_t *runner = runner_create(team, options);
+    bool complete = false;
+    status_t status = runner_run(runner, job, &complete, diag);
+    if (complete)
+        diag_notice("%s is complete already", job->output);
+    if (status == STATUS_OK)
+        status = runner_report(runner, complete ? NULL : job->output, diag);
+    runner_destroy(&runner);
     return status;
 }

@@ -102,15 +102,17 @@ static target_t *open_target(run_t *run, int rank, int shard_files)
 
 static void gather(run_t *run, target_t *target, int shard_files)
 {
-    int64_t count = 0;
-    const chunk_record_t *chunks = target_chunks(target, &count);
-    for (int64_t i = 0; i < count; i++)
+    records_t records = {0};
+    target_take_records(target, &records);
+    const chunk_record_t *chunks = records.of[RECORDS_CHUNKS].items;
+    for (int64_t i = 0; i < records.of[RECORDS_CHUNKS].count; i++)
         PUSH(run->chunks, chunks[i]);
-    const shard_record_t *shards = NULL;
-    if (shard_files > 0)
-        OK(target_finish_shards(target, &shards, &count, &diag));
-    for (int64_t i = 0; shards && i < count; i++)
+    const shard_record_t *shards = records.of[RECORDS_BOXES].items;
+    for (int64_t i = 0; i < records.of[RECORDS_BOXES].count; i++)
         PUSH(run->shards, shards[i]);
+    records_free(&records);
+    if (shard_files > 0)
+        OK(target_finish_shards(target, &diag));
     OK(target_close(&target, &diag));
 }
 

@@ -141,7 +141,8 @@ static void watch(work_t *work)
     work->running = WORKERS;
     for (int i = 0; i < WORKERS; i++)
         EXPECT_OK(thread_start(&threads[i], run_worker, work, &diag));
-    EXPECT_OK(team_watch(work->team, &(team_work_t){wait_for_work, work_failed, cancel_work, work},
+    EXPECT_OK(team_watch(work->team,
+                         &(team_work_t){wait_for_work, work_failed, cancel_work, .context = work},
                          &diag));
     for (int i = 0; i < WORKERS; i++)
         thread_join(&threads[i]);

@@ -1,0 +1,176 @@
+/* Which items there are. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "io/file.h"
+#include "io/names.h"
+#include "run/each.h"
+
+typedef struct {
+    char *setting;
+    char *value, *output; /* as places; see place_of */
+    bool matched;         /* by a glob, as opposed to named */
+    bool left_out;
+} item_t;
+
+typedef LIST(item_t) items_t;
+
+status_t each_load(const each_t *each, const char *setting, job_t **job, diag_t *diag)
+{
+    job_arguments_t arguments = *each->arguments;
+    const char **settings = NEW(const char *, arguments.setting_count + 1);
+    for (int64_t i = 0; i < arguments.setting_count; i++)
+        settings[i] = arguments.settings[i];
+    settings[arguments.setting_count++] = setting;
+    arguments.settings = settings;
+    const status_t status =
+        job_parse(each->name, each->contents->chars, each->contents->length, &arguments, job, diag);
+    free(settings);
+    return status;
+}
+
+/* One spelling for a name in a folder, whether or not the file exists. Free the result. */
+static char *place_of(const char *path)
+{
+    char *folder = path_folder(path), *resolved = realpath(folder, NULL);
+    char *place = mem_format("%s/%s", resolved ? resolved : folder, path_name(path));
+    free(resolved);
+    free(folder);
+    return place;
+}
+
+static status_t add_item(const each_t *each, const char *value, bool matched, items_t *items,
+                         diag_t *diag)
+{
+    PUSH(*items,
+         (item_t){mem_format("%.*s=%s", (int)strcspn(each->values, "="), each->values, value),
+                  place_of(value), .matched = matched});
+    item_t *item = &items->items[items->count - 1];
+    job_t *job = NULL;
+    status_t status = each_load(each, item->setting, &job, diag);
+    if (status != STATUS_OK)
+        diag_prefix(diag, "with --each %s: ", item->setting);
+    else if (!job->output)
+        status = REFUSE(diag,
+                        "%s names no output file; with --each it needs one that differs from item "
+                        "to item, such as 'output: ${%.*s.stem}_out.h5'",
+                        each->name, (int)strcspn(each->values, "="), each->values);
+    else
+        item->output = place_of(job->output);
+    job_destroy(&job);
+    return status;
+}
+
+static status_t add_word(const each_t *each, const char *word, items_t *items, diag_t *diag)
+{
+    if (!*word)
+        return REFUSE(diag, "--each %s has an empty value", each->values);
+    names_t values = {0};
+    status_t status = match_files(word, &values, diag);
+    for (int64_t i = 0; i < values.count && status == STATUS_OK; i++)
+        status = add_item(each, values.items[i], strcmp(values.items[i], word) != 0, items, diag);
+    names_free(&values);
+    return status;
+}
+
+static status_t find_items(const each_t *each, items_t *items, diag_t *diag)
+{
+    const char *equals = strchr(each->values, '=');
+    if (!equals || equals == each->values)
+        return REFUSE(diag, "--each takes NAME=GLOB or NAME=A,B,C, not '%s'", each->values);
+    if (file_identify(equals + 1, &(file_identity_t){0}))
+        return add_word(each, equals + 1, items, diag);
+    char *words = mem_string(equals + 1);
+    status_t status = STATUS_OK;
+    for (char *rest = words; rest && status == STATUS_OK;)
+        status = add_word(each, strsep(&rest, ","), items, diag);
+    free(words);
+    return status;
+}
+
+static int compare_outputs(const void *first, const void *second)
+{
+    const item_t *a = *(item_t *const *)first, *b = *(item_t *const *)second;
+    const int order = strcmp(a->output, b->output);
+    return order ? order : (a > b) - (a < b);
+}
+
+static int compare_with_output(const void *place, const void *item)
+{
+    return strcmp(place, (*(item_t *const *)item)->output);
+}
+
+/* An item that writes the file which `item` names, or the output that it is a shard of; or NULL. */
+static const item_t *find_writer(const item_t *item, item_t *const *by_output, int64_t count)
+{
+    char *place = mem_string(item->value), *shard = strstr(path_name(place), ".shard-");
+    item_t *const *found =
+        bsearch(place, by_output, (size_t)count, sizeof *by_output, compare_with_output);
+    if (!found && shard) {
+        *shard = '\0';
+        found = bsearch(place, by_output, (size_t)count, sizeof *by_output, compare_with_output);
+    }
+    free(place);
+    return found && *found != item ? *found : NULL;
+}
+
+static status_t sift(items_t *items, diag_t *diag)
+{
+    item_t **by_output = NEW(item_t *, items->count);
+    for (int64_t i = 0; i < items->count; i++)
+        by_output[i] = &items->items[i];
+    qsort(by_output, (size_t)items->count, sizeof *by_output, compare_outputs);
+    status_t status = STATUS_OK;
+    const item_t *last = NULL;
+    for (int64_t i = 0; i < items->count && status == STATUS_OK; i++) {
+        item_t *item = by_output[i];
+        const item_t *writer = find_writer(item, by_output, items->count);
+        item->left_out = writer && item->matched;
+        if (item->left_out)
+            continue;
+        if (writer)
+            status = REFUSE(diag, "the item %s is the output of the item %s", item->setting,
+                            writer->setting);
+        else if (last && strcmp(last->output, item->output) == 0)
+            status = REFUSE(diag, "the items %s and %s have the same output, %s", last->setting,
+                            item->setting, item->output);
+        last = item;
+    }
+    free(by_output);
+    return status;
+}
+
+static status_t parse_part(const char *text, int64_t *part, int64_t *parts, diag_t *diag)
+{
+    char *slash = NULL, *end = NULL;
+    errno = 0;
+    *part = strtoll(text, &slash, 10);
+    *parts = slash > text && *slash == '/' ? strtoll(slash + 1, &end, 10) : 0;
+    if (errno || !end || *end || *part < 0 || *part >= *parts)
+        return REFUSE(diag, "--each-part takes I/N with I from 0 to N - 1, not '%s'", text);
+    return STATUS_OK;
+}
+
+/* Parts take turns, so that files which join the end of the list move no other to another part. */
+status_t each_list(const each_t *each, text_t *settings, diag_t *diag)
+{
+    items_t items = {0};
+    int64_t part = 0, parts = 1;
+    status_t status = STATUS_OK;
+    if (each->part)
+        TRY(parse_part(each->part, &part, &parts, diag));
+    TRY_OUT(find_items(each, &items, diag));
+    TRY_OUT(sift(&items, diag));
+    for (int64_t i = 0, turn = 0; i < items.count; i++)
+        if (!items.items[i].left_out && turn++ % parts == part)
+            text_add(settings, "%s%c", items.items[i].setting, '\0');
+out:
+    for (int64_t i = 0; i < items.count; i++) {
+        free(items.items[i].setting);
+        free(items.items[i].value);
+        free(items.items[i].output);
+    }
+    free(items.items);
+    return status;
+}
