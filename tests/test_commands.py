@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from compare import assert_same
 from harness import Stored, backend, read_all
-from samples import counts, values
+from samples import BITSHUFFLE_LZ4, counts, values
 
 X = values((9, 4, 6))
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
@@ -141,3 +141,12 @@ def test_check_warns_of_traps(mill, expression, warning):
     outcome = mill.succeed("check", mill.job_file(job), "-o", "out.h5")
     assert len(outcome.warnings) == (warning is not None), str(outcome)
     assert all(warning in line for line in outcome.warnings), str(outcome)
+
+
+def test_info_lists_the_datasets(mill):
+    frames = Stored(counts((37, 11, 13)), chunks=(2, 11, 13), **BITSHUFFLE_LZ4)
+    mill.save("in.h5", {"entry/frames": frames, "angles": np.arange(37.0), "title": "tooth"})
+    listing = mill.succeed("info", "in.h5").stdout
+    frames_line = r"/entry/frames +\(37, 11, 13\) +uint16 +\(2, 11, 13\) +bitshuffle"
+    for line in [frames_line, r"/angles +\(37,\) +float64", "/title"]:
+        assert re.search(line, listing), listing
