@@ -3,7 +3,7 @@
 H5MILL               the program (build/h5mill)
 H5MILL_TEST_BACKEND  cuda or cpu (cuda where there is a GPU)
 H5MILL_TEST_WRAPPER  a command to put in front of the program, such as compute-sanitizer
-H5MILL_TEST_NVRTC    1: without a GPU, also compile the CUDA kernels of every job that runs
+H5MILL_TEST_NVRTC    0: without a GPU, do not compile the CUDA kernels of every job (much faster)
 H5MILL_QUICK         1: thin out the slow cases
 H5MILL_CORPUS        a folder of public files (../shared/corpus)
 """
@@ -29,7 +29,7 @@ PROGRAM = Path(os.environ.get("H5MILL", ROOT / "build" / "h5mill")).resolve()
 CORPUS = Path(os.environ.get("H5MILL_CORPUS", ROOT.parent / "shared" / "corpus")).resolve()
 WRAPPER = shlex.split(os.environ.get("H5MILL_TEST_WRAPPER", ""))
 QUICK = os.environ.get("H5MILL_QUICK") == "1"
-NVRTC = os.environ.get("H5MILL_TEST_NVRTC") == "1"
+NVRTC = os.environ.get("H5MILL_TEST_NVRTC") != "0"
 TIMEOUT = 600 if WRAPPER or QUICK else 180
 
 MPI_SETTINGS = {
