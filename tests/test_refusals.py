@@ -41,7 +41,7 @@ REFUSALS = [
     ("1 + «label_sum(x, x[0], 2)»", "integer"),
     ("1 + «histogram(x, 10)»", "range"),
     ("1 + «unpack(x * 2)»", "input"),
-    ("x + «[[1, 2], [3]]»", "shape|length"),
+    ("1 + («x + [[1, 2], [3]]»)", "shape|length"),
 ]
 
 
