@@ -18,9 +18,11 @@ typedef struct {
     shape_t chunks; /* rank 0: contiguous, or the default where compression needs chunks */
 } storage_t;
 
-/* Fills in default chunks, cuts chunks to the shape, and drops both chunks and compression for a
- * scalar or an empty array. Refuses chunks of the wrong rank or too large for HDF5. */
-status_t storage_resolve(storage_t *storage, dtype_t dtype, const shape_t *shape, diag_t *diag);
+/* Fills in default chunks of at most `room` bytes, cuts chunks to the shape, and drops both chunks
+ * and compression for a scalar or an empty array. Refuses chunks of the wrong rank or too large for
+ * HDF5. */
+status_t storage_resolve(storage_t *storage, dtype_t dtype, const shape_t *shape, int64_t room,
+                         diag_t *diag);
 
 typedef enum { VALUE_STRING, VALUE_INTEGER, VALUE_REAL, VALUE_BOOL } value_kind_t;
 

@@ -8,14 +8,14 @@
 enum { DEFAULT_CHUNK_BYTES = 1 << 20, LARGEST_FRAME_CHUNK = 40 << 20 };
 
 /* Viewers and later jobs read a stack image by image, so an image is not cut unless it is huge. */
-static shape_t default_chunks(const shape_t *shape, int64_t size)
+static shape_t default_chunks(const shape_t *shape, int64_t size, int64_t room)
 {
     const int rank = shape->rank;
     const int64_t image =
         rank < 3 ? 0 : mul_saturated(shape->extent[rank - 2], shape->extent[rank - 1] * size);
     const shape_t ones = shape_ones(rank);
-    shape_t chunks = shape_window(
-        shape, &ones, size, max64(DEFAULT_CHUNK_BYTES, image <= LARGEST_FRAME_CHUNK ? image : 0));
+    const int64_t wanted = max64(DEFAULT_CHUNK_BYTES, image <= LARGEST_FRAME_CHUNK ? image : 0);
+    shape_t chunks = shape_window(shape, &ones, size, max64(size, min64(wanted, room)));
     /* Evening out keeps the last chunk from being mostly padding. */
     for (int axis = 0; axis < rank; axis++)
         chunks.extent[axis] =
@@ -23,7 +23,8 @@ static shape_t default_chunks(const shape_t *shape, int64_t size)
     return chunks;
 }
 
-status_t storage_resolve(storage_t *storage, dtype_t dtype, const shape_t *shape, diag_t *diag)
+status_t storage_resolve(storage_t *storage, dtype_t dtype, const shape_t *shape, int64_t room,
+                         diag_t *diag)
 {
     shape_t *chunks = &storage->chunks;
     if (shape->rank == 0 || shape_count(shape) == 0) {
@@ -33,7 +34,7 @@ status_t storage_resolve(storage_t *storage, dtype_t dtype, const shape_t *shape
     if (chunks->rank == 0 && storage->compression == COMPRESSION_NONE)
         return STATUS_OK;
     if (chunks->rank == 0)
-        *chunks = default_chunks(shape, dtype_size(dtype));
+        *chunks = default_chunks(shape, dtype_size(dtype), room);
     if (chunks->rank != shape->rank)
         return REFUSE(diag, "the chunks %s do not have as many axes as the shape %s",
                       label_shape(chunks).chars, label_shape(shape).chars);

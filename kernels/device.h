@@ -4,7 +4,7 @@
  * thread must select a device before it uses it. */
 #pragma once
 
-#include "base/packed.h"
+#include "kernels/encoding.h"
 #include "kernels/kernel.h"
 #include "kernels/user_kernel.h"
 
@@ -71,6 +71,10 @@ typedef struct {
                        diag_t *diag);
     status_t (*download)(stream_t *stream, void *host, const void *device, int64_t bytes,
                          diag_t *diag);
+    /* Into pinned memory, with `scratch` on the device. NULL where the writer threads do as well.
+     */
+    status_t (*download_encoded)(stream_t *stream, const encoding_t *encoding, const void *box,
+                                 void *scratch, void *host, diag_t *diag);
     /* Runs `body` on some host thread, in stream order. It must not call the back end. */
     status_t (*call)(stream_t *stream, void (*body)(void *), void *argument, diag_t *diag);
     status_t (*unpack)(stream_t *stream, const packed_layout_t *layout, const void *packed,

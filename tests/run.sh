@@ -5,10 +5,11 @@
 #   test      the suite, built with warnings as errors
 #   sanitize  a thinner suite under AddressSanitizer and UBSan, built without CUDA
 #   threads   the ring's tests under ThreadSanitizer
+#   fuzz      a short seeded run of each libFuzzer target
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
-all_stages=(install lint test sanitize threads)
+all_stages=(install lint test sanitize threads fuzz)
 builds=${H5MILL_BUILDS:-build}
 cores=$(nproc)
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
@@ -79,13 +80,16 @@ stage_sanitize() {
 
 stage_threads() {
     configure threads -DH5MILL_SANITIZE=thread -DH5MILL_CUDA=OFF -DCMAKE_C_FLAGS_RELEASE=-O1
-    local targets=(h5mill) unit
-    for unit in tests/unit/test_*ring*.c; do
-        [[ -e $unit ]] && targets+=("$(basename "$unit" .c)")
-    done
-    cmake --build "$builds/threads" --parallel "$cores" --target "${targets[@]}"
+    cmake --build "$builds/threads" --parallel "$cores" --target h5mill h5mill_stressed
     H5MILL_QUICK=1 TSAN_OPTIONS="suppressions='$PWD/tests/thread.supp':halt_on_error=1" \
         run_ctest threads --tests-regex ring
+}
+
+stage_fuzz() {
+    CC=clang configure fuzz -DH5MILL_FUZZ=ON -DH5MILL_SANITIZE=address,undefined -DH5MILL_CUDA=OFF \
+        -DCMAKE_C_FLAGS_RELEASE=-O1 -DH5MILL_WERROR=OFF
+    cmake --build "$builds/fuzz" --parallel "$cores" --target fuzzers
+    run_ctest fuzz --label-regex fuzz
 }
 
 (($#)) || set -- "${all_stages[@]}"

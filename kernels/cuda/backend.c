@@ -9,9 +9,9 @@
 #include <string.h>
 
 #include "base/pages.h"
+#include "kernels/cuda/codecs.h"
 #include "kernels/cuda/compile.h"
 #include "kernels/cuda/generate.h"
-#include "kernels/cuda/unpack.h"
 
 enum { ARCHITECTURE_WITHOUT_DEVICE = 90 };
 
@@ -166,7 +166,7 @@ static status_t allocate_pinned(int64_t bytes, void **memory, diag_t *diag)
     pages_t pages;
     TRY(pages_allocate(bytes, &pages, diag));
     const status_t status =
-        RUNTIME(cudaHostRegister(pages.start, (size_t)pages.bytes, cudaHostRegisterDefault));
+        RUNTIME(cudaHostRegister(pages.start, (size_t)pages.bytes, cudaHostRegisterMapped));
     if (status == STATUS_OK)
         *memory = pages.start;
     else
@@ -273,6 +273,14 @@ static status_t cuda_issue_unpack(stream_t *stream, const packed_layout_t *layou
 {
     return RUNTIME(
         cuda_unpack((cudaStream_t)stream, layout, packed, box, status, DEVICE_BAD_BLOCK));
+}
+
+static status_t cuda_download_encoded(stream_t *stream, const encoding_t *encoding, const void *box,
+                                      void *scratch, void *host, diag_t *diag)
+{
+    void *mapped = NULL;
+    TRY(RUNTIME(cudaHostGetDevicePointer(&mapped, host, 0)));
+    return RUNTIME(cuda_pack((cudaStream_t)stream, encoding, box, scratch, mapped));
 }
 
 /* Takes over the code that a compilation with this status gave. */
@@ -408,6 +416,7 @@ const backend_t cuda_backend = {
     .event_seconds = cuda_event_seconds,
     .upload = cuda_upload,
     .download = cuda_download,
+    .download_encoded = cuda_download_encoded,
     .call = cuda_call,
     .unpack = cuda_issue_unpack,
     .compile = cuda_compile,

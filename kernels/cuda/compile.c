@@ -10,13 +10,15 @@
 #include "kernels/source_text.h"
 
 /* NVRTC is over 100 MB, and a run whose kernels are cached does without it. */
-#define NVRTC_FUNCTIONS(X)                                                                        \
-    X(nvrtcGetErrorString)                                                                        \
-    X(nvrtcGetNumSupportedArchs)                                                                  \
-    X(nvrtcGetSupportedArchs)                                                                     \
-    X(nvrtcCreateProgram) X(nvrtcDestroyProgram) X(nvrtcCompileProgram) X(nvrtcGetProgramLogSize) \
-        X(nvrtcGetProgramLog) X(nvrtcGetCUBINSize) X(nvrtcGetCUBIN) X(nvrtcGetPTXSize)            \
-            X(nvrtcGetPTX)
+#define NVRTC_FUNCTIONS(X)       \
+    X(nvrtcGetErrorString)       \
+    X(nvrtcGetNumSupportedArchs) \
+    X(nvrtcGetSupportedArchs)    \
+    X(nvrtcCreateProgram)        \
+    X(nvrtcDestroyProgram)       \
+    X(nvrtcCompileProgram)       \
+    X(nvrtcGetProgramLogSize)    \
+    X(nvrtcGetProgramLog) X(nvrtcGetCUBINSize) X(nvrtcGetCUBIN) X(nvrtcGetPTXSize) X(nvrtcGetPTX)
 
 #define AS_MEMBER(name) __typeof__(name) *name;
 static struct {

@@ -2,12 +2,13 @@
  * warp's buffer and the output grows from its start: LZ4 expands by at most 1 part in 255, so with
  * that much margin the output of a valid block never reaches the input that is still unread. That
  * halves the shared memory, and so doubles the warps that hide each other's latency. */
-#include "kernels/cuda/unpack.h"
+#include "kernels/cuda/codecs.h"
+#include "kernels/cuda/octets.cuh"
 
 namespace
 {
 
-constexpr unsigned WARP = 32, MOST_WARPS = 4;
+constexpr unsigned MOST_WARPS = 4;
 constexpr unsigned BEHIND_INPUT = 16; /* so that a token's followers can be read before checking */
 
 __host__ __device__ constexpr unsigned buffer_bytes(unsigned block_bytes)
@@ -133,52 +134,14 @@ __device__ bool decode_lz4(uint8_t *buffer, unsigned in, unsigned end, unsigned 
         in += 2;
         if (match == 15)
             match = extend_length(buffer, in, end, match);
-        match += 4;
-        if (in >= end || offset - 1 >= out || out + match > min(size, in))
+        match += LZ4_MIN_MATCH;
+        if (in >= end || offset - 1 >= out || out + LZ4_NO_START > size ||
+            out + match > min(size - LZ4_LAST_LITERALS, in))
             return false;
         __syncwarp();
         copy_match(buffer, out, offset, match, lane);
         out += match;
     }
-}
-
-/* Transposes the 8 x 8 bits whose rows are the bytes of (low, high). */
-__device__ void transpose_bits(uint32_t &low, uint32_t &high)
-{
-    uint32_t *const halves[] = {&low, &high};
-    for (uint32_t *half : halves) {
-        uint32_t moved = (*half ^ *half >> 7) & 0x00AA00AA;
-        *half ^= moved ^ moved << 7;
-        moved = (*half ^ *half >> 14) & 0x0000CCCC;
-        *half ^= moved ^ moved << 14;
-    }
-    const uint32_t moved = (low >> 4 ^ high) & 0x0F0F0F0F;
-    high ^= moved;
-    low ^= moved << 4;
-}
-
-template <typename T> struct alignas(sizeof(T) == 1 ? 8 : 16) Octet {
-    T element[8];
-};
-
-/* The eight elements that byte `column` of every plane describes. */
-template <typename T>
-__device__ Octet<T> unshuffle(const uint8_t *planes, unsigned plane_bytes, unsigned column)
-{
-    Octet<T> octet = {};
-#pragma unroll
-    for (unsigned byte = 0; byte < sizeof(T); byte++) {
-        uint32_t rows[2] = {};
-#pragma unroll
-        for (unsigned bit = 0; bit < 8; bit++)
-            rows[bit / 4] |= uint32_t{planes[(8 * byte + bit) * plane_bytes + column]}
-                             << bit % 4 * 8;
-        transpose_bits(rows[0], rows[1]);
-#pragma unroll
-        for (unsigned i = 0; i < 8; i++)
-            octet.element[i] |= T(T(rows[i / 4] >> i % 4 * 8 & 255) << 8 * byte);
-    }
-    return octet;
 }
 
 /* Stores element number `index` of the chunk, if the piece wants it. */
@@ -200,7 +163,7 @@ __device__ __noinline__ void place(T *box, const int64_t *stride, const packed_p
 template <typename T>
 __device__ void unshuffle_run(T *target, const uint8_t *planes, unsigned plane_bytes, unsigned lane)
 {
-    const bool aligned = reinterpret_cast<uintptr_t>(target) % alignof(Octet<T>) == 0;
+    const bool aligned = holds_octets(target);
     for (unsigned column = lane; column < plane_bytes; column += WARP) {
         const Octet<T> octet = unshuffle<T>(planes, plane_bytes, column);
         if (aligned) {

@@ -53,6 +53,7 @@ static void run_task(pool_t *pool, work_t *work, int64_t task, int worker, diag_
 static void *work_forever(void *argument)
 {
     const worker_t *worker = argument;
+    thread_be_prompt(false);
     diag_t diag = {0};
     int64_t task = 0;
     for (work_t *work; (work = take_task(worker->pool, &task));)

@@ -1,7 +1,10 @@
 #include "base/sync.h"
 
 #include <errno.h>
+#include <stdint.h>
+#include <sys/syscall.h>
 #include <time.h>
+#include <unistd.h>
 
 static void must(int code, const char *call)
 {
@@ -71,6 +74,23 @@ void thread_join(thread_t *thread)
     if (thread->started)
         MUST(pthread_join(thread->handle, NULL));
     thread->started = false;
+}
+
+void thread_be_prompt(bool prompt)
+{
+    enum { SHORTEST_SLICE_NANOSECONDS = 100000 };
+    struct { /* the kernel's sched_attr, which C libraries declare only lately */
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t runtime, deadline, period;
+    } attributes = {0};
+    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0 ||
+        attributes.policy != SCHED_OTHER)
+        return;
+    attributes.runtime = prompt ? SHORTEST_SLICE_NANOSECONDS : 0;
+    (void)syscall(SYS_sched_setattr, 0, &attributes, 0); /* only a hint */
 }
 
 double clock_seconds(void)

@@ -30,5 +30,10 @@ typedef struct {
 status_t thread_start(thread_t *thread, void *(*body)(void *), void *argument, diag_t *diag);
 void thread_join(thread_t *thread);
 
+/* Says whether the calling thread, and those it starts, wake for moments that others wait for.
+ * Linux 6.12 and later then run it at once although workers fill every core; elsewhere, as under a
+ * policy that the user has chosen, nothing changes. */
+void thread_be_prompt(bool prompt);
+
 /* Monotonic, from an arbitrary origin. */
 double clock_seconds(void);

@@ -180,20 +180,31 @@ static void measure_load(const lowering_t *lowering, buffer_t *buffer, needs_t *
     }
     const int64_t staged = buffer->packed_capacity ? buffer->packed_capacity : buffer->bytes;
     buffer->host_offset = claim(&needs->slot_in, staged);
+    claim(&needs->transfer, staged);
     buffer->packed_offset = claim(&needs->workspace, buffer->packed_capacity);
     needs->tasks += min64(info->whole_chunks ? chunks : INT32_MAX, ceil_div(staged, TASK_BYTES));
 }
 
 static void measure_output(const pass_t *pass, const sink_t *sink, needs_t *needs)
 {
+    enum { USUAL_RATIO = 4 };
     buffer_t *buffer = &pass->buffers.items[sink->buffer];
     const double runs =
         sink->chunks.rank ? 1 : count_runs(&buffer->region, &buffer->node->shape, NO_AXIS);
-    buffer->host_offset = claim(&needs->slot_out, buffer->bytes);
     buffer->cost = (double)pass->tiles * ((double)buffer->bytes + runs * WRITING_A_RUN);
-    if (sink->chunks.rank)
+    int64_t staged = buffer->bytes;
+    if (sink->encoded) {
+        box_t largest;
+        region_box(&buffer->region, (const int64_t[MAX_RANK]){0}, &largest);
+        const encoding_t encoding = encoding_of(&largest, &sink->chunks, buffer->node->dtype);
+        staged = encoding.host_bytes;
+        buffer->packed_offset = claim(&needs->workspace, encoding.scratch_bytes);
+    } else if (sink->chunks.rank) {
         needs->largest_chunk =
             max64(needs->largest_chunk, chunk_bytes(&sink->chunks, buffer->node->dtype));
+    }
+    buffer->host_offset = claim(&needs->slot_out, staged);
+    claim(&needs->transfer, sink->encoded ? staged / USUAL_RATIO : staged);
 }
 
 void measure_needs(const lowering_t *lowering)

@@ -18,6 +18,7 @@ typedef struct {
     node_t *space;   /* the array that tiles cut up: the node, or what it reduces or merges */
     int64_t dataset; /* the caller's number */
     shape_t chunks;  /* that a tile must hold whole; rank 0 for none */
+    bool encoded;    /* by the device */
     place_t place;
     /* A step along dimension d of the grid is scale[d] elements along axis[d] of the space. */
     int axis[MAX_RANK];
@@ -50,7 +51,7 @@ typedef struct {
     int row_axis;
     bool original;           /* see kept_source */
     int64_t packed_capacity; /* 0 if readers decode it */
-    int64_t packed_offset;   /* in the workspace */
+    int64_t packed_offset; /* in the workspace: of a packed load, or an encoded output's scratch */
 
     /* For the planner. */
     int consumer;               /* the buffer that first asked for this one */
@@ -78,6 +79,7 @@ typedef struct {
 /* What a tiling takes, in bytes. */
 typedef struct {
     int64_t slot_in, slot_out;                /* pinned, for each slot */
+    int64_t transfer;                         /* about how much of those a batch fills */
     int64_t workspace;                        /* on the device, for each stream */
     int64_t resident, state, resident_inputs; /* on the device; the first includes the others */
     int64_t spare;         /* host memory for a resident load, or a batch that cannot be packed */

@@ -109,7 +109,7 @@ static status_t plan_each(planner_t *planner, const goal_t *goals, int64_t count
         keep_by_rule(planner, goal->node, visited);
         if (goal->dataset != NO_DATASET) {
             PUSH(sinks, (sink_t){SINK_DATASET, goal->node, goal->node, goal->dataset, goal->chunks,
-                                 .place = goal->place});
+                                 goal->encoded, .place = goal->place});
         } else if (goal->node->kind != NODE_SOURCE) {
             keep_node(planner, goal->node);
             add_if_awaited(planner->keeping, goal->node, &awaited);

@@ -10,6 +10,7 @@ typedef struct {
     int64_t dataset; /* the caller's number; with NO_DATASET the node is kept instead */
     shape_t chunks;  /* of the dataset; rank 0 for none */
     place_t place;
+    bool encoded; /* the device encodes its chunks */
 } goal_t;
 
 typedef struct {

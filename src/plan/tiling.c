@@ -15,7 +15,7 @@ enum {
     GOOD_GPU_WORKSPACE = 512 * MIB,
     GOOD_CPU_WORKSPACE = 256 * MIB,
     BATCHES_A_RANK = 8,
-    DEFAULT_SLOTS = 4,
+    DEFAULT_SLOTS = 6,
     MOST_DEFAULT_SLOTS = 34,
     DEFAULT_STREAMS = 3,
     CHUNKS_A_THREAD = 3, /* stored, decoded, and in between two filters */
@@ -86,7 +86,7 @@ static bool wants_smaller(const search_t *search)
 {
     const needs_t *needs = &search->pass->needs;
     const limits_t *limits = search->limits;
-    const int64_t transfer = needs->slot_in + needs->slot_out, tiles = search->pass->tiles;
+    const int64_t transfer = needs->transfer, tiles = search->pass->tiles;
     /* Every batch goes over the state of the reductions once, so it should not be smaller. */
     const int64_t good_transfer =
         max64(GOOD_TRANSFER, min64(needs->state, (int64_t)4 * GOOD_TRANSFER));

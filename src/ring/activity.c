@@ -60,6 +60,7 @@ void activity_add(activity_t *activity, timed_span_t span)
 void activity_count(activity_t *activity, const totals_t *more)
 {
     monitor_enter(&activity->lock);
+    activity->totals.streaming += more->streaming;
     activity->totals.batches += more->batches;
     activity->totals.bytes_read += more->bytes_read;
     activity->totals.bytes_decoded += more->bytes_decoded;

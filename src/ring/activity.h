@@ -21,6 +21,7 @@ const char *stage_name(stage_t stage);
 /* Plain data. A stage is busy while at least one thread or stream is in it. */
 typedef struct {
     double busy[TIMED_STAGES];
+    double streaming; /* from each pass's first read to its last write */
     int64_t batches, bytes_read, bytes_decoded, bytes_written;
 } totals_t;
 

@@ -239,12 +239,20 @@ static status_t download_outputs(const issuer_t *issuer, stream_t *stream, const
     const backend_t *backend = issuer->task->rig->backend;
     const pass_t *pass = issuer->task->pass;
     const batch_t *batch = &slot->reads.batch;
-    for (int64_t i = 0; i < pass->buffers.count; i++) {
-        const buffer_t *buffer = &pass->buffers.items[i];
-        if (buffer->role == BUFFER_OUTPUT && batch->buffer_needed[i])
-            TRY(backend->download(stream, slot->out + buffer->host_offset,
-                                  buffer_address(buffer, 0, arena),
-                                  box_bytes(&batch->box[i], buffer->node->dtype), diag));
+    for (const sink_t *sink = pass->sinks.items; sink < pass->sinks.items + pass->sinks.count;
+         sink++) {
+        const buffer_t *buffer = &pass->buffers.items[sink->buffer];
+        const box_t *box = &batch->box[sink->buffer];
+        if (buffer->role != BUFFER_OUTPUT || !batch->buffer_needed[sink->buffer])
+            continue;
+        char *to = slot->out + buffer->host_offset, *from = buffer_address(buffer, 0, arena);
+        if (sink->encoded) {
+            const encoding_t encoding = encoding_of(box, &sink->chunks, buffer->node->dtype);
+            TRY(backend->download_encoded(stream, &encoding, from,
+                                          arena.workspace + buffer->packed_offset, to, diag));
+        } else {
+            TRY(backend->download(stream, to, from, box_bytes(box, buffer->node->dtype), diag));
+        }
     }
     return backend->download(stream, slot->status, status_word(arena), sizeof *slot->status, diag);
 }

@@ -16,6 +16,7 @@ typedef struct {
     int64_t batches, slots;
     crew_t readers, writers;
     issuer_t issuer;
+    double first_read;
 
     monitor_t lock; /* guards the rest */
     int64_t fed, issued, drained;
@@ -103,7 +104,7 @@ static status_t drain(ring_t *ring, diag_t *diag)
         for (int64_t i = 0; i < task->pass->sinks.count; i++) {
             const int buffer = task->pass->sinks.items[i].buffer;
             if (task->targets[i] && slot->writes.batch.buffer_needed[buffer])
-                transfer_plan_write(&slot->writes, buffer, task->targets[i],
+                transfer_plan_write(&slot->writes, &task->pass->sinks.items[i], task->targets[i],
                                     slot->out + task->pass->buffers.items[buffer].host_offset);
         }
         if (ring->writers.pool)
@@ -140,6 +141,7 @@ static status_t start_and_issue(ring_t *ring, thread_t *feeder, thread_t *draine
     TRY(issuer_allocate(&ring->issuer, diag));
     activity_add(task->rig->activity,
                  (timed_span_t){STAGE_SETUP, 1, "allocate", RESIDENT_TILE, begin, clock_seconds()});
+    ring->first_read = clock_seconds();
     TRY(thread_start(feeder, feeder_thread, ring, diag));
     TRY(thread_start(drainer, drainer_thread, ring, diag));
     return issue(ring, diag);
@@ -158,6 +160,9 @@ static void *issuer_thread(void *argument)
         note_status(ring, transfer_finish(&ring->issuer.slots[i].reads, &diag), &diag);
         note_status(ring, transfer_finish(&ring->issuer.slots[i].writes, &diag), &diag);
     }
+    if (ring->first_read > 0)
+        activity_count(ring->task->rig->activity,
+                       &(totals_t){.streaming = clock_seconds() - ring->first_read});
     note_status(ring, issuer_finish_streams(&ring->issuer, &diag), &diag);
     if (await_counter(ring, &ring->drained, ring->batches))
         note_status(ring, issuer_fetch_state(&ring->issuer, &diag), &diag);

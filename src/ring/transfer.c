@@ -71,13 +71,21 @@ status_t transfer_plan_read(transfer_t *transfer, const ring_task_t *task, int64
     return reading_plan(part->reading, source, &selection, memory, diag);
 }
 
-void transfer_plan_write(transfer_t *transfer, int64_t buffer, target_t *target, const char *memory)
+void transfer_plan_write(transfer_t *transfer, const sink_t *sink, target_t *target,
+                         const char *memory)
 {
-    move_part_t *part = &transfer->parts[buffer];
+    const box_t *box = &transfer->batch.box[sink->buffer];
+    move_part_t *part = &transfer->parts[sink->buffer];
     if (!part->writing)
         part->writing = writing_create();
     part->planned = true;
-    writing_plan(part->writing, target, &transfer->batch.box[buffer], memory);
+    if (sink->encoded)
+        writing_plan_encoded(part->writing, target, box,
+                             memory +
+                                 encoding_of(box, &sink->chunks, sink->node->dtype).bytes_offset,
+                             (const int64_t *)memory);
+    else
+        writing_plan(part->writing, target, box, memory);
 }
 
 static status_t run_task(void *context, int64_t task, int worker, diag_t *diag)

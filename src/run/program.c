@@ -22,11 +22,6 @@ static status_t describe_results(program_t *program, bool provisional_too, diag_
         result->node = meaning->node;
         result->place = (place_t){&wanted->expression, wanted->expression.root->offset};
         result->state = RESULT_DESCRIBED;
-        if (storage_resolve(&result->dataset.storage, result->node->dtype, &result->node->shape,
-                            diag) != STATUS_OK) {
-            diag_prefix(diag, "%s: ", wanted->expression.origin);
-            return diag->status;
-        }
     }
     /* Only now, because a scale may be one of the job's own datasets. */
     for (int64_t i = 0; i < job->datasets.count; i++)
@@ -131,6 +126,29 @@ static bool *find_shared_reads(const program_t *program)
     return shares;
 }
 
+/* A default chunk must leave room for the ring around it. */
+static status_t resolve_storage(program_t *program, const limits_t *limits, diag_t *diag)
+{
+    enum { CHUNKS_IN_MEMORY = 32 };
+    const int64_t room = min64(limits->host_memory, limits->device_memory) / CHUNKS_IN_MEMORY;
+    for (result_t *result = program->results.items;
+         result < program->results.items + program->results.count; result++) {
+        if (result->state == RESULT_DESCRIBED &&
+            storage_resolve(&result->dataset.storage, result->node->dtype, &result->node->shape,
+                            room, diag) != STATUS_OK) {
+            diag_prefix(diag, "%s: ", result->place.expression->origin);
+            return diag->status;
+        }
+    }
+    return STATUS_OK;
+}
+
+static bool device_encodes(const limits_t *limits, const storage_t *storage)
+{
+    return limits->device_encodes && storage->compression == COMPRESSION_BITSHUFFLE_LZ4 &&
+           storage->chunks.rank <= PACKED_RANK;
+}
+
 static status_t plan_results(program_t *program, const limits_t *limits, const bool *chosen,
                              plan_t *plan, diag_t *diag)
 {
@@ -142,7 +160,8 @@ static status_t plan_results(program_t *program, const limits_t *limits, const b
         const result_t *result = &program->results.items[i];
         if (result->state == RESULT_DESCRIBED && (!chosen || chosen[result->node->id]) &&
             node_bytes(result->node) > 0)
-            PUSH(goals, (goal_t){result->node, i, result->dataset.storage.chunks, result->place});
+            PUSH(goals, (goal_t){result->node, i, result->dataset.storage.chunks, result->place,
+                                 device_encodes(limits, &result->dataset.storage)});
     }
     const status_t status =
         plan_make(program->graph, &program->keeping, limits, goals.items, goals.count, plan, diag);
@@ -156,6 +175,7 @@ status_t program_plan(program_t *program, const limits_t *limits, bool everythin
     *plan = (plan_t){0};
     if (everything)
         TRY(describe_results(program, true, diag));
+    TRY(resolve_storage(program, limits, diag));
     TRY(plan_results(program, limits, NULL, plan, diag));
     /* What shares no read with the conditions waits for the round in which it may; having planned
      * it all the same, the run has refused what cannot fit before any work. */

@@ -2,14 +2,17 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 typedef struct {
     totals_t totals;
     int device;
+    int64_t peak_host_bytes;
     char host[256], device_name[256];
 } rank_report_t;
 
@@ -112,6 +115,7 @@ static summary_t summarise(const execution_t *execution, const rank_report_t *ra
     summary_t summary = {.seconds = clock_seconds() - execution->rig->activity->origin};
     stage_t busiest = STAGE_READ;
     for (const rank_report_t *rank = ranks; rank < ranks + count; rank++) {
+        summary.sum.streaming = fmax(summary.sum.streaming, rank->totals.streaming);
         summary.sum.bytes_read += rank->totals.bytes_read;
         summary.sum.bytes_decoded += rank->totals.bytes_decoded;
         summary.sum.bytes_written += rank->totals.bytes_written;
@@ -139,6 +143,7 @@ static void add_rank(text_t *json, int number, const rank_report_t *rank, const 
     text_add(json, ", \"backend\": \"%s\", \"device\": %d, \"device_name\": ", backend,
              rank->device);
     text_add_json(json, rank->device_name);
+    text_add(json, ", \"peak_host_bytes\": %" PRId64, rank->peak_host_bytes);
     text_add(json, ", \"batches\": %" PRId64 ", \"bytes_read\": %" PRId64 ",\n     \"busy\": {",
              rank->totals.batches, rank->totals.bytes_read);
     for (stage_t stage = 0; stage < TIMED_STAGES; stage++)
@@ -152,12 +157,13 @@ static status_t write_report(const execution_t *execution, const summary_t *summ
 {
     text_t json = {0};
     text_add(&json,
-             "{\n  \"seconds\": %.6f,\n  \"bytes_read\": %" PRId64
+             "{\n  \"seconds\": %.6f,\n  \"streaming_seconds\": %.6f,\n  \"bytes_read\": %" PRId64
              ",\n  \"bytes_decoded\": %" PRId64 ",\n  \"bytes_written\": %" PRId64
              ",\n  \"passes\": %" PRId64
              ",\n  \"bottleneck\": \"%s\",\n  \"advice\": \"%s\",\n  \"ranks\": [",
-             summary->seconds, summary->sum.bytes_read, summary->sum.bytes_decoded,
-             summary->sum.bytes_written, execution->passes, summary->bottleneck, summary->advice);
+             summary->seconds, summary->sum.streaming, summary->sum.bytes_read,
+             summary->sum.bytes_decoded, summary->sum.bytes_written, execution->passes,
+             summary->bottleneck, summary->advice);
     for (int rank = 0; rank < team_size(execution->team); rank++)
         add_rank(&json, rank, &ranks[rank], execution->rig->backend->name);
     text_add(&json, "\n  ]\n}\n");
@@ -172,6 +178,9 @@ status_t report_run(const execution_t *execution, const station_t *station, diag
     rank_report_t own = {.totals = execution->rig->activity->totals, station->choice.device};
     (void)snprintf(own.host, sizeof own.host, "%s", team_host(team));
     (void)snprintf(own.device_name, sizeof own.device_name, "%s", station->device.name);
+    struct rusage usage;
+    if (getrusage(RUSAGE_SELF, &usage) == 0)
+        own.peak_host_bytes = (int64_t)usage.ru_maxrss * 1024;
     void *ranks = NULL;
     int64_t bytes = 0;
     TRY(team_gather(team, &own, sizeof own, &ranks, &bytes, diag));

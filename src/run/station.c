@@ -4,9 +4,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/sync.h"
+
 status_t station_choose_backend(team_t *team, backend_choice_t choice, bool needs_device,
                                 station_t *station, diag_t *diag)
 {
+    /* Before the driver starts the thread that wakes those who wait for events. */
+    thread_be_prompt(true);
     const backend_t *cuda = backend_find("cuda");
     *station = (station_t){.backend = backend_find("cpu")};
     if (choice == BACKEND_CPU)
@@ -78,6 +82,7 @@ status_t station_limits(team_t *team, const station_t *station, const run_option
         .device_memory = least[2],
         .host_comfort = options->host_memory ? least[1] : min64(least[1], host_comfort),
         .device_comfort = options->device_memory ? least[2] : min64(least[2], device_comfort),
+        .device_encodes = station->backend->download_encoded != NULL,
         .shares_host_memory = station->backend->shares_host_memory};
     return STATUS_OK;
 }

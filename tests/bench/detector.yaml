@@ -1,6 +1,6 @@
 # The benchmark's detector job: a masked sum image, a maximum image and a count for each frame.
 params:
-  file: detector.h5
+  file: input.h5
 inputs:
   frames: ${file}:/data
   mask: ${file}:/mask

@@ -10,9 +10,10 @@ endif()
 
 # A build of its own, so that the program carries no coverage counters.
 file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/io/*.c
-     ${PROJECT_SOURCE_DIR}/src/expr/*.c ${PROJECT_SOURCE_DIR}/src/job/*.c)
+     ${PROJECT_SOURCE_DIR}/src/expr/*.c ${PROJECT_SOURCE_DIR}/src/job/*.c
+     ${PROJECT_SOURCE_DIR}/src/lang/time_units.c ${PROJECT_SOURCE_DIR}/src/base/bitshuffle.c)
 pkg_check_modules(YAML REQUIRED IMPORTED_TARGET yaml-0.1)
-add_library(h5mill_fuzzed STATIC ${sources} ${PROJECT_SOURCE_DIR}/src/base/bitshuffle.c)
+add_library(h5mill_fuzzed STATIC ${sources})
 target_compile_options(h5mill_fuzzed PUBLIC -fsanitize=fuzzer-no-link)
 target_link_libraries(h5mill_fuzzed PUBLIC h5mill_base h5mill_hdf5 h5mill_codecs PkgConfig::YAML)
 
@@ -27,12 +28,3 @@ foreach(source ${targets})
   add_test(NAME ${name} COMMAND ${name} -seed=1 -runs=20000)
   set_tests_properties(${name} PROPERTIES TIMEOUT 300 LABELS fuzz)
 endforeach()
-
-# The expression parser and the job reader. The example jobs make good seeds for the second.
-get_target_property(sources h5mill_front SOURCES)
-add_library(h5mill_front_fuzzed STATIC ${sources})
-target_compile_options(h5mill_front_fuzzed PUBLIC -fsanitize=fuzzer-no-link)
-pkg_check_modules(FUZZED_YAML REQUIRED IMPORTED_TARGET yaml-0.1)
-target_link_libraries(h5mill_front_fuzzed PUBLIC h5mill_base PkgConfig::FUZZED_YAML)
-target_link_libraries(fuzz_expression PRIVATE h5mill_front_fuzzed)
-target_link_libraries(fuzz_job PRIVATE h5mill_front_fuzzed)

@@ -80,7 +80,7 @@ static void start_run(run_t *run, const char *name, bool overwrite, shape_t shap
                       storage_t storage)
 {
     output_ticket_t ticket;
-    OK(storage_resolve(&storage, DTYPE_UINT16, &shape, &diag));
+    OK(storage_resolve(&storage, DTYPE_UINT16, &shape, INT64_MAX, &diag));
     *run = (run_t){.dataset = {"/a/x", DTYPE_UINT16, shape, storage, .address = OUTPUT_DATA_START},
                    .end = OUTPUT_DATA_START + target_fixed_bytes(DTYPE_UINT16, &shape, &storage)};
     OK(output_create(name, overwrite, false, &run->outputs[0], &ticket, &diag));
@@ -273,12 +273,13 @@ static void refusals(void **state)
     assert_status(output_check("no/a.h5", true, &diag), STATUS_USAGE, "no folder no");
 
     storage_t storage = {.chunks = SHAPE(2)};
-    assert_status(storage_resolve(&storage, DTYPE_INT8, &SHAPE(4, 4), &diag), STATUS_USAGE, "axes");
+    assert_status(storage_resolve(&storage, DTYPE_INT8, &SHAPE(4, 4), INT64_MAX, &diag),
+                  STATUS_USAGE, "axes");
     storage.chunks = SHAPE(1 << 30);
-    assert_status(storage_resolve(&storage, DTYPE_INT32, &SHAPE(1 << 30), &diag), STATUS_USAGE,
-                  "4 GiB");
+    assert_status(storage_resolve(&storage, DTYPE_INT32, &SHAPE(1 << 30), INT64_MAX, &diag),
+                  STATUS_USAGE, "4 GiB");
     storage = (storage_t){.compression = COMPRESSION_ZSTD};
-    OK(storage_resolve(&storage, DTYPE_UINT16, &SHAPE(99, 2162, 2068), &diag));
+    OK(storage_resolve(&storage, DTYPE_UINT16, &SHAPE(99, 2162, 2068), INT64_MAX, &diag));
     assert_true(shape_equal(&storage.chunks, &SHAPE(1, 2162, 2068)));
 }
 

@@ -1,9 +1,9 @@
-/* Bitshuffle-LZ4 decoding on the GPU. */
+/* Bitshuffle-LZ4 on the GPU. */
 #pragma once
 
 #include <cuda_runtime_api.h>
 
-#include "base/packed.h"
+#include "kernels/encoding.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -12,6 +12,10 @@ extern "C" {
 /* Raises *status to `bad_block` for a block that does not decode. */
 cudaError_t cuda_unpack(cudaStream_t stream, const packed_layout_t *layout, const void *packed,
                         void *box, int32_t *status, int32_t bad_block);
+
+/* `host` is pinned memory, by the address that the device has for it. */
+cudaError_t cuda_pack(cudaStream_t stream, const encoding_t *encoding, const void *box,
+                      void *scratch, void *host);
 
 #ifdef __cplusplus
 }

@@ -1,0 +1,151 @@
+"""Times h5mill beside its peers and the host's ceilings, and checks its results.
+
+    python tests/bench/bench.py [JOB]... [--backend cpu] [--folder DIR] [--scale FRACTION]
+
+It needs NumPy, SciPy, h5py and hdf5plugin, and for a GPU also CuPy. Each job removes its files.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import h5py
+import workloads as w
+
+HERE = Path(__file__).resolve().parent
+PROGRAM = Path(os.environ.get("H5MILL", HERE.parent.parent / "build" / "h5mill")).resolve()
+CORES = len(os.sched_getaffinity(0))
+UNSYNCED = [["--no-sync", "--shards"], ["--no-sync"]]
+
+# name: the workload, its frames, the job, its check, and h5mill's options
+JOBS = {
+    "detector": (w.detector, 32768, "detector", w.check_detector, [[]]),
+    "dense": (w.dense, 8192, "detector", w.check_detector, [[]]),
+    "recompress": (w.detector, 8192, "recompress", w.check_recompress, UNSYNCED),
+    "tomo": (w.tomo, 1024, "tomo", w.check_tomo, UNSYNCED),
+    "climate": (w.climate, 4096, "climate", w.check_climate, [[]]),
+}
+
+
+def timed(*command):
+    """The seconds of a whole process."""
+    begin = time.perf_counter()
+    subprocess.run([str(word) for word in command], stdout=subprocess.DEVNULL, check=True)
+    return time.perf_counter() - begin
+
+
+def ceiling(kind, path):
+    command = [PROGRAM.with_name("h5mill_ceilings"), kind, path]
+    return float(subprocess.run(command, check=True, capture_output=True).stdout)
+
+
+def remove(folder, pattern):
+    for path in folder.glob(pattern):
+        path.unlink()
+
+
+def time_peer(job, source, library, warm_up):
+    """A short input fills CuPy's kernel cache first."""
+    for path in [warm_up, source] if library == "cupy" else [source]:
+        seconds = timed(sys.executable, HERE / "peer.py", job, path, library, CORES)
+        remove(source.parent, "*.out*")
+    return seconds
+
+
+def time_h5mill(job, source, options, ranks, repeats):
+    """The median run: its seconds and its report."""
+    folder, runs = source.parent, []
+    files = ["-o", folder / "result.h5", "--report", folder / "report.json"]
+    for _ in range(repeats):
+        remove(folder, "result*")
+        command = ["run", HERE / f"{job}.yaml", "--set", f"file={source}", "--quiet", *files]
+        seconds = timed("mpirun", "-n", ranks, PROGRAM, *command, *options)
+        runs.append((seconds, json.loads((folder / "report.json").read_text())))
+    return sorted(runs, key=lambda run: run[0])[len(runs) // 2]
+
+
+def run_job(name, folder, arguments):
+    workload, frames, job, check, variants = JOBS[name]
+    on_gpu = arguments.backend == "cuda"
+    source, warm_up = folder / "input.h5", folder / "short.h5"
+    frames = max(1, round(frames * arguments.scale / w.DISTINCT)) * w.DISTINCT
+    decoded, stored = w.generate(workload, source, frames)
+    w.generate(workload, warm_up, max(w.DISTINCT, CORES))
+    os.sync()
+    print(f"{name}: {frames} frames, {decoded / 1e9:.1f} GB decoded, ratio {decoded / stored:.1f}")
+    peers = {lib: time_peer(job, source, lib, warm_up) for lib in arguments.peers.split(",") if lib}
+    for library, seconds in peers.items():
+        print(f"  h5py + {library} x{CORES}: {seconds:.2f} s, {decoded / seconds / 1e9:.1f} GB/s")
+
+    backend = ["--backend", arguments.backend]
+    time_h5mill(job, warm_up, backend, 1, 1)
+    runs = [(options, 1, 3) for options in variants]
+    runs += [([], 1, 1)] if variants is UNSYNCED else [([], 4, 3)] if name == "detector" else []
+    runs += [(extra.split(), 1, 1) for extra in arguments.also]
+    for options, ranks, repeats in runs:
+        seconds, report = time_h5mill(job, source, backend + options, ranks, repeats)
+        memory = sum(rank["peak_host_bytes"] for rank in report["ranks"]) / 2**30
+        with h5py.File(source) as given, h5py.File(folder / "result.h5") as result:
+            check(given, result)
+        remove(folder, "result*")
+        line = f"  h5mill -n {ranks} {' '.join(options)}: {seconds:.2f} s"
+        line += f", {decoded / seconds / 1e9:.1f} GB/s, {memory:.2f} GiB"
+        if peers:
+            line += f", {min(peers.values()) / seconds:.1f} x the best peer"
+        if on_gpu:
+            kind = (
+                "read"
+                if variants is not UNSYNCED
+                else "shards"
+                if "--shards" in options
+                else "write"
+            )
+            limit = ceiling(kind, source if kind == "read" else folder / "ceiling")
+            rate = report["bytes_read" if kind == "read" else "bytes_written"] / 1e9
+            rate /= report["streaming_seconds"]
+            line += (
+                f"; steady {rate:.1f} GB/s, {rate / limit:.0%} of the {kind} ceiling {limit:.1f}"
+            )
+        busy = ", ".join(f"{stage} {s:.2f}" for stage, s in report["ranks"][0]["busy"].items())
+        print(
+            f"{line}\n    streaming {report['streaming_seconds']:.2f} s; busy: {busy}", flush=True
+        )
+
+
+def run_tiny(folder):
+    job = ["eval", "arange(8)", "-o", f"{folder}/tiny.h5:/x", "--overwrite", "--quiet"]
+    for name, command in {
+        "h5mill": [PROGRAM, *job],
+        "an empty MPI and CUDA program": [PROGRAM.with_name("h5mill_ceilings"), "empty"],
+    }.items():
+        seconds = statistics.median(timed("mpirun", "-n", 1, *command) for _ in range(3))
+        print(f"tiny: {name} {seconds:.2f} s", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("jobs", nargs="*", metavar="JOB", help=f"{', '.join(JOBS)} or tiny")
+    parser.add_argument("--backend", choices=["cuda", "cpu"], default="cuda")
+    parser.add_argument("--peers", help="cupy, numpy or both, with commas; by default the first")
+    parser.add_argument("--folder", help="for the files, up to 45 GB")
+    parser.add_argument("--scale", type=float, default=1, help="of the number of frames")
+    parser.add_argument("--also", action="append", default=[], help="other options to time once")
+    arguments = parser.parse_args()
+    if arguments.peers is None:
+        arguments.peers = "cupy" if arguments.backend == "cuda" else "numpy"
+    for name in arguments.jobs or [*JOBS, *(["tiny"] if arguments.backend == "cuda" else [])]:
+        with tempfile.TemporaryDirectory(dir=arguments.folder) as folder:
+            if name == "tiny":
+                run_tiny(Path(folder))
+            else:
+                run_job(name, Path(folder), arguments)
+
+
+if __name__ == "__main__":
+    main()

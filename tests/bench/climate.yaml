@@ -1,0 +1,8 @@
+# The benchmark's climate job: the mean and the standard deviation over time.
+params:
+  file: input.h5
+inputs:
+  field: ${file}:/data
+datasets:
+  /mean: mean(field, axis=0, dtype=float64)
+  /std: std(field, axis=0, dtype=float64)
