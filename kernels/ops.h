@@ -109,7 +109,7 @@ static inline _Bool op_compares(op_t op)
     X(OP_MINIMUM, (a < b) | (a != a) ? a : b) \
     X(OP_MAXIMUM, (a > b) | (a != a) ? a : b) \
     X(OP_ARCTAN2, atan2(a, b)) \
-    X(OP_HYPOT, hypot(a, b))
+    X(OP_HYPOT, dwarfs(a, b) ? fabs(a) : dwarfs(b, a) ? fabs(b) : hypot(a, b))
 
 #define OPS_OF_FLOAT64(X) \
     X(OP_SCALE, scale_by_power_of_two(a, (i32)b)) \

@@ -67,6 +67,13 @@ SCALAR u64 integer_power(u64 base, u64 exponent)
     return result;
 }
 
+/* Whether b adds nothing to a hypotenuse. CUDA's hypot may be an ulp too large, which turns the
+ * largest double into infinity. */
+SCALAR int dwarfs(f64 a, f64 b)
+{
+    return fabs(a) > fabs(b) * 1e9;
+}
+
 /* Python's // and %: the remainder takes the sign of the divisor, and the quotient is the whole
  * number that goes with that remainder. */
 #define DEFINE_FLOORED(quotient_name, remainder_name, T)                           \
