@@ -55,8 +55,8 @@ PYTHON
 stage_lint() {
     find src io kernels jobs tests -type f -regex '.*\.\(c\|h\|cu\|cuh\)' \
         -exec clang-format --dry-run --Werror {} +
-    find . -maxdepth 3 -type f -not -path './build*' -not -path './.venv/*' \
-        \( -name '*.sh' -o -name '*.sbatch' -o -path ./.ci/run \) -exec shellcheck {} +
+    find .ci src jobs slurm tests -type f \( -name '*.sh' -o -name '*.sbatch' -o -name run \) \
+        -exec shellcheck {} +
     .venv/bin/ruff check --quiet .
     .venv/bin/ruff format --quiet --diff .
     configure test

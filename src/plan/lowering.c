@@ -54,6 +54,8 @@ static bool share(const lowering_t *lowering, buffer_t *known, const buffer_t *w
                                                    filling_cost(lowering, known, &wanted->region))
         return false;
     known->region = hull;
+    if (lowering->pass->buffers.items[wanted->consumer].role == BUFFER_COMPUTED)
+        known->consumer = wanted->consumer;
     return true;
 }
 

@@ -161,6 +161,7 @@ static void measure_load(const lowering_t *lowering, buffer_t *buffer, needs_t *
     const int64_t chunks = chunks_touched(buffer, info, &buffer->region).at_most;
     buffer->cost = times * load_cost(lowering->keeping, buffer, &buffer->region);
     buffer->decoding_cost = info->whole_chunks ? DECODING_A_BYTE * decoded : 0;
+    needs->reads_inputs |= stored.input != NULL;
     if (stored.input)
         needs->stored_bytes +=
             decoded * (double)info->stored_bytes / (double)node_bytes(buffer->from);

@@ -54,9 +54,9 @@ typedef struct {
     int64_t packed_offset; /* in the workspace: of a packed load, or an encoded output's scratch */
 
     /* For the planner. */
-    int consumer;               /* the buffer that first asked for this one */
-    node_t *split;              /* a view on the way there that cuts one axis into several */
-    int level;                  /* steps below this one have filled it */
+    int consumer;  /* of the buffers that asked for this one, the furthest from a sink */
+    node_t *split; /* a view on the way there that cuts one axis into several */
+    int level;     /* steps below this one have filled it */
     double cost, decoding_cost; /* of reading or writing it, for all tiles */
 } buffer_t;
 
@@ -87,7 +87,8 @@ typedef struct {
     int64_t largest_chunk; /* that a thread decodes or encodes */
     int64_t tasks;         /* into which the host's work on a batch divides */
     double cost,
-        decoding_cost;   /* of the whole pass, as bytes moved; the first includes the second */
+        decoding_cost; /* of the whole pass, as bytes moved; the first includes the second */
+    bool reads_inputs;
     double stored_bytes; /* read from the inputs */
 } needs_t;
 

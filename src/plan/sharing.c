@@ -67,7 +67,7 @@ static pass_t joint_pass(const pass_t *a, const pass_t *b)
 static bool is_slight(const pass_t *pass)
 {
     enum { SLIGHT_COST = 1 << 20 };
-    return pass->anchor && !anchor_is_input(pass->anchor) && pass->needs.stored_bytes == 0 &&
+    return pass->anchor && !anchor_is_input(pass->anchor) && !pass->needs.reads_inputs &&
            pass->needs.cost < SLIGHT_COST;
 }
 

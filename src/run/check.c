@@ -72,7 +72,7 @@ static void describe_plan(text_t *text, program_t *program, const plan_t *plan,
          pass++) {
         if (pass->sinks.items[0].kind == SINK_NONZERO)
             continue;
-        if (pass->needs.stored_bytes > 0)
+        if (pass->needs.reads_inputs)
             text_add(text, "pass %" PRId64 " ", ++reading);
         else
             text_add(text, "a step on results alone ");

@@ -133,7 +133,7 @@ static status_t fill_targets(execution_t *execution, const pass_t *pass, target_
                               targets,
                               pass_first_tile(pass, team_rank(team), team_size(team)),
                               pass_first_tile(pass, team_rank(team) + 1, team_size(team))};
-    execution->passes += pass->needs.stored_bytes > 0;
+    execution->passes += pass->needs.reads_inputs;
     TRY(team_counter_set(team, execution->data_end, diag));
     TRY(ring_run(team, &task, diag));
     return team_counter_get(team, &execution->data_end, diag);
