@@ -128,6 +128,7 @@ void kernel_simplify(kernel_t *kernel, int joined[MAX_RANK])
     drop_unused(kernel);
     shape_t box = {0};
     uint32_t ragged = 0, reduced = 0;
+    int last = 0;
     for (int axis = 0; axis < kernel->box.rank; axis++) {
         const int64_t extent = kernel->box.extent[axis];
         joined[axis] = 0;
@@ -135,10 +136,10 @@ void kernel_simplify(kernel_t *kernel, int joined[MAX_RANK])
             continue;
         const bool is_ragged = has_axis(kernel->ragged, axis);
         const bool is_reduced = has_axis(kernel->reduced, axis);
-        if (box.rank == 0 || is_ragged || is_reduced != has_axis(reduced, box.rank - 1) ||
-            !runs_on(kernel, box.rank - 1, axis, extent))
-            box.extent[box.rank++] = 1;
-        const int last = joined[axis] = box.rank - 1;
+        if (box.rank == 0 || is_ragged || is_reduced != has_axis(reduced, last) ||
+            !runs_on(kernel, last, axis, extent))
+            box.extent[last = box.rank++] = 1;
+        joined[axis] = last;
         box.extent[last] *= extent;
         ragged |= (uint32_t)is_ragged << last;
         reduced |= (uint32_t)is_reduced << last;

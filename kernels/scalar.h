@@ -106,6 +106,11 @@ SCALAR f64 scale_by_power_of_two(f64 value, i32 power)
     return value * step * step * f64_from_bits((u64)(1023 + bounded - 2 * third) << 52);
 }
 
+SCALAR u64 all_if_below_64(u64 number)
+{
+    return 0 - (((number >> 6) - 1) >> 63);
+}
+
 /* Positions from here on ask sum_digit to count infinities instead. */
 enum { SUM_NOT_FINITE = 1 << 20 };
 
@@ -114,20 +119,18 @@ enum { SUM_NOT_FINITE = 1 << 20 };
  * for +inf and NaN, and one position further for -inf and NaN. */
 SCALAR i64 sum_digit(i64 bits, i64 position, i64 width)
 {
-    const i64 hidden = (i64)1 << 52, exponent = (i64)((u64)bits >> 52 & 0x7ff);
-    const i64 fraction = bits & (hidden - 1), negative = bits < 0;
-    const u64 significand = (u64)(exponent ? fraction | hidden : fraction);
-    const i64 up = (exponent ? exponent - 1 : 0) - position;
-    const u64 left = up < 0    ? 0
-                     : up > 63 ? 63
-                               : (u64)up,
-              right = up > 0     ? 0
-                      : up < -63 ? 63
-                                 : (u64)-up;
-    const i64 digit = (i64)((significand << left >> right) & (~(u64)0 >> (u64)(64 - width)));
-    const i64 counted =
-        (exponent == 0x7ff) & ((fraction != 0) | (position - SUM_NOT_FINITE == negative));
-    return position >= SUM_NOT_FINITE ? counted : (digit ^ -negative) + negative;
+    /* Masks instead of branches, so that the CPU's loop vectorises. */
+    const u64 hidden = (u64)1 << 52, exponent = (u64)bits >> 52 & 0x7ff, negative = (u64)bits >> 63;
+    const u64 fraction = (u64)bits & (hidden - 1), normal = (exponent + 0x7ff) >> 11;
+    const u64 significand = fraction | normal << 52;
+    const u64 up = exponent - normal - (u64)position, down = 0 - up;
+    const u64 moved = (significand << (up & 63) & all_if_below_64(up)) |
+                      (significand >> (down & 63) & all_if_below_64(down));
+    const u64 digit = moved << (64 - (u64)width) >> (64 - (u64)width);
+    const u64 which = (u64)position - SUM_NOT_FINITE, is_nan = (fraction + hidden - 1) >> 52;
+    const u64 counted =
+        (exponent + 1) >> 11 & (is_nan | (which ^ negative ^ 1)) & all_if_below_64(which);
+    return (i64)(((digit ^ (0 - negative)) + negative) | counted);
 }
 
 #endif

@@ -20,9 +20,9 @@ typedef struct work {
     struct work *next;
 } work_t;
 
-status_t pool_create(int threads, pool_t **pool, diag_t *diag);
+status_t pool_create(int threads, pool_t **result, diag_t *diag);
 /* All submitted work must have been waited for. Accepts NULL, and clears the pointer. */
-void pool_destroy(pool_t **pool);
+void pool_destroy(pool_t **handle);
 int pool_threads(const pool_t *pool);
 
 void pool_submit(pool_t *pool, work_t *work);

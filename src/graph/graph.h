@@ -112,7 +112,7 @@ typedef struct {
 } graph_t;
 
 graph_t *graph_create(void);
-void graph_destroy(graph_t **graph);
+void graph_destroy(graph_t **handle);
 
 /* Zeroed memory that lives as long as the graph. */
 void *graph_allocate(graph_t *graph, int64_t count, size_t size);
@@ -131,9 +131,10 @@ node_t *graph_arange(graph_t *graph, int64_t count);
 int64_t bits_of_real(dtype_t dtype, double value);
 int64_t bits_of_integer(dtype_t dtype, int64_t value);
 
-int plane_count(const node_t *reduction);
-dtype_t plane_dtype(const node_t *reduction, int plane);
-op_t plane_op(const node_t *reduction, int plane);
+/* A node that is no reduction has one plane. */
+int plane_count(const node_t *node);
+dtype_t plane_dtype(const node_t *node, int plane);
+op_t plane_op(const node_t *node, int plane);
 
 static inline int64_t node_bytes(const node_t *node)
 {

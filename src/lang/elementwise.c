@@ -50,8 +50,9 @@ static value_t build_extreme(evaluator_t *ev, const call_t *call)
 
 static value_t build_clip(evaluator_t *ev, const call_t *call)
 {
-    value_t values[3] = {array_value(as_array(ev, call->argument[0]))};
-    const dtype_t own = values[0].node->dtype;
+    node_t *a = as_array(ev, call->argument[0]);
+    value_t values[3] = {array_value(a)};
+    const dtype_t own = a->dtype;
     op_t ops[3] = {0};
     int count = 1;
     for (int k = 1; k <= 2; k++) {

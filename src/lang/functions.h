@@ -45,9 +45,10 @@ value_t user_kernel_call(evaluator_t *ev, const job_kernel_t *kernel, const argu
                          int64_t count);
 _Noreturn void refuse_unknown_function(evaluator_t *ev, const char *name, bool as_method);
 
-/* NumPy's sum and mean over `over`, for the reductions and the group functions alike. */
-node_t *numpy_sum(evaluator_t *ev, node_t *a, const over_t *over, value_t dtype);
-node_t *numpy_mean(evaluator_t *ev, node_t *a, const over_t *over, value_t dtype, bool skip_nan);
+/* NumPy's sum and mean over `over`, for the reductions and the group functions alike. `wanted` is
+ * their dtype argument. */
+node_t *numpy_sum(evaluator_t *ev, node_t *a, const over_t *over, value_t wanted);
+node_t *numpy_mean(evaluator_t *ev, node_t *a, const over_t *over, value_t wanted, bool skip_nan);
 
 /* Warns if the input has packing or fill attributes. */
 void warn_if_packed(evaluator_t *ev, const char *name, const source_t *source);

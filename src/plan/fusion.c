@@ -336,7 +336,9 @@ static bool deserves_buffer(const lowering_t *lowering, const node_t *node, cons
         return false;
     for (int axis = 0; axis < region->rank; axis++)
         if (map->target[axis] == NO_AXIS)
-            repeats = mul_saturated(repeats, span_capacity(&region->span[axis]));
+            repeats = mul_saturated(repeats, (region->span[axis].most - region->span[axis].least) /
+                                                     max64(region->span[axis].step, 1) +
+                                                 1);
     for (int axis = 0; node->kind == NODE_WINDOW && axis < node->shape.rank; axis++)
         taps *= node->size[axis];
     return repeats >= MANY_REPEATS || taps > MANY_TAPS || node->kind == NODE_SPARSE_DOT;

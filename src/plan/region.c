@@ -127,13 +127,13 @@ static void add_scaled(span_t *sum, span_t term, int64_t factor)
         stop_moving(sum);
         stop_moving(&term);
     }
-    const int64_t over = lcm64(sum->over, term.over);
-    const int64_t own = over / sum->over, other = factor * (over / term.over);
+    const int64_t common = max64(1, gcd64(sum->over, term.over));
+    const int64_t own = term.over / common, other = factor * (sum->over / common);
     for (int dim = 0; dim < MAX_RANK; dim++)
         sum->slope[dim] = sum->slope[dim] * own + term.slope[dim] * other;
     sum->low = sum->low * own + (factor > 0 ? term.low : term.high) * other;
     sum->high = sum->high * own + (factor > 0 ? term.high : term.low) * other;
-    sum->over = over;
+    sum->over *= own;
     sum->least += (factor > 0 ? term.least : term.most) * factor;
     sum->most += (factor > 0 ? term.most : term.least) * factor;
     sum->step = gcd64(sum->step, term.step * factor);

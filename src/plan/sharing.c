@@ -32,10 +32,10 @@ static bool adopt_dimension(pass_t *joint, int64_t first, const pass_t *pass, in
     const int64_t factor =
         mul_saturated(dimension->times / own->times, own->over / dimension->over);
     dimension->extent = max64(dimension->extent, ceil_div(own->extent, factor));
-    for (int64_t i = 0; i < pass->sinks.count; i++) {
-        joint->sinks.items[first + i].axis[joint->rank] = pass->sinks.items[i].axis[from];
-        joint->sinks.items[first + i].scale[joint->rank] =
-            mul_saturated(pass->sinks.items[i].scale[from], factor);
+    for (int64_t i = first; i < min64(first + pass->sinks.count, joint->sinks.count); i++) {
+        const sink_t *alone = &pass->sinks.items[i - first];
+        joint->sinks.items[i].axis[joint->rank] = alone->axis[from];
+        joint->sinks.items[i].scale[joint->rank] = mul_saturated(alone->scale[from], factor);
     }
     return dimension->times < INT32_MAX && factor < INT32_MAX;
 }

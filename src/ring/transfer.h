@@ -39,7 +39,7 @@ typedef struct {
 void transfer_begin(transfer_t *transfer, const pass_t *pass, int64_t tile);
 
 /* Plans to read a buffer into `memory`, decoded or, if `packed`, as the device unpacks it. */
-status_t transfer_plan_read(transfer_t *transfer, const ring_task_t *task, int64_t buffer,
+status_t transfer_plan_read(transfer_t *transfer, const ring_task_t *task, int64_t index,
                             char *memory, bool packed, diag_t *diag);
 void transfer_plan_write(transfer_t *transfer, const sink_t *sink, target_t *target,
                          const char *memory);

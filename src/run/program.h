@@ -50,4 +50,4 @@ status_t program_plan(program_t *program, const limits_t *limits, bool everythin
                       diag_t *diag);
 
 /* Gives a described result the attributes and dimension scales of the input that it is `like`. */
-status_t program_apply_like(program_t *program, int64_t result, const source_t *like, diag_t *diag);
+status_t program_apply_like(program_t *program, int64_t index, const source_t *like, diag_t *diag);

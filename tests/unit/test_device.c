@@ -24,8 +24,10 @@ static bench_t open_bench(const char *name)
 {
     bench_t bench = {.backend = backend_find(name)};
     int count = 0;
-    if (!bench.backend || bench.backend->count(&count, &(diag_t){0}) != STATUS_OK)
+    if (!bench.backend || bench.backend->count(&count, &(diag_t){0}) != STATUS_OK) {
         skip();
+        abort(); /* skip jumps away, which cmocka does not declare */
+    }
     OK(bench.backend->open(0, 2, &bench.device, &diag));
     OK(bench.backend->stream_create(bench.device, &bench.stream, &diag));
     OK(bench.backend->allocate(bench.device, MEMORY_PINNED, ROOM, (void **)&bench.host, &diag));
