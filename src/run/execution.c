@@ -100,7 +100,7 @@ static status_t fill_targets(execution_t *execution, const pass_t *pass, bool co
                         .continues_folds = continues && team_rank(team) == 0,
                         .interrupted = signals_pending};
     add_share(&tiles, team_rank(team), team_size(team), 0, &task.tiles);
-    execution->passes += pass->needs.stored_bytes > 0;
+    execution->passes += pass->needs.reads_inputs;
     ring_t *ring = ring_create(&task);
     const status_t status = run_legs(execution, &task, &tiles, ring, diag);
     ring_destroy(&ring);
