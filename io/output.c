@@ -177,11 +177,11 @@ status_t output_join(const output_ticket_t *ticket, bool sync, output_t **output
     const int descriptor = open((*output)->temporary, O_RDWR | O_CLOEXEC);
     (*output)->descriptor = descriptor;
     char token[OUTPUT_TOKEN_BYTES];
+    const ssize_t got = descriptor < 0 ? -1 : pread(descriptor, token, sizeof token, 0);
     status_t status = STATUS_OK;
-    if (descriptor < 0 && errno != ENOENT)
-        status = FAIL_ERRNO(diag, errno, "cannot open %s", (*output)->temporary);
-    else if (descriptor < 0 || pread(descriptor, token, sizeof token, 0) != (ssize_t)sizeof token ||
-             memcmp(token, ticket->bytes, sizeof token) != 0)
+    if (got < 0 && errno != ENOENT)
+        status = FAIL_ERRNO(diag, errno, "cannot read %s", (*output)->temporary);
+    else if (got != (ssize_t)sizeof token || memcmp(token, ticket->bytes, sizeof token) != 0)
         status = FAIL(diag,
                       "the folder of %s is not shared between the ranks' hosts; write the output "
                       "to a file system that all of them mount",
@@ -272,7 +272,11 @@ static status_t publish(output_t *output, diag_t *diag)
         return FAIL_ERRNO(diag, errno, "cannot give %s its name", output->path);
     }
     output->committed = true;
-    return output_sync_folder(output, diag);
+    diag_after_output(true);
+    if (output_sync_folder(output, diag) == STATUS_OK)
+        return STATUS_OK;
+    diag_prefix(diag, "the output is complete, but a lost node could take its name away: ");
+    return STATUS_FAILED;
 }
 
 status_t output_commit(output_t *output, const output_index_t *index, diag_t *diag)

@@ -176,6 +176,8 @@ static status_t describe_layout(store_t *store, hid_t dataset, hid_t type, diag_
     SCOPED const hid_t transfer_type = element_transfer_type(&store->element, type);
     TRY(read_fill(store, creation, transfer_type, diag));
     const hsize_t stored = H5Dget_storage_size(dataset);
+    if (stored == 0 && library_trouble()->status != STATUS_OK)
+        return FAIL_H5(diag, "cannot read the size of its data");
     store->stored_bytes = stored > INT64_MAX / 2 ? 0 : (int64_t)stored;
 
     const H5D_layout_t layout = H5Pget_layout(creation);

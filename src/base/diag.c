@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 static bool print_notices = true, print_warnings = true;
+static _Atomic bool output_is_complete;
 static void (*fatal_handler)(void);
 
 void diag_record(diag_t *diag, status_t status, const char *format, ...)
@@ -79,11 +80,17 @@ void diag_on_fatal(void (*handler)(void))
     fatal_handler = handler;
 }
 
+void diag_after_output(bool complete)
+{
+    output_is_complete = complete;
+}
+
 void diag_fatal(const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    say("error: ", format, args);
+    say(output_is_complete ? "error: the output is complete, but the run ends: " : "error: ",
+        format, args);
     va_end(args);
     if (fatal_handler)
         fatal_handler();

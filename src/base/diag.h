@@ -59,3 +59,5 @@ void diag_warn(const char *format, ...) PRINTF_LIKE(1, 2);
  * The handler runs after the message is printed, to end the other ranks. */
 _Noreturn void diag_fatal(const char *format, ...) PRINTF_LIKE(1, 2);
 void diag_on_fatal(void (*handler)(void));
+/* While set, a fatal message says that the output is complete all the same. */
+void diag_after_output(_Bool complete);

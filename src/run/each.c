@@ -40,6 +40,7 @@ static status_t visit(tour_t *tour, const char *setting, const char *heading, di
     job_t *job = NULL;
     bool complete = false;
     status_t status = STATUS_OK;
+    diag_after_output(false);
     TRY_OUT(team_agree(tour->team, each_load(tour->each, setting, &job, diag), diag));
     if (!tour->runner) {
         if (team_rank(tour->team) == 0)
