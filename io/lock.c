@@ -42,13 +42,26 @@ static label_t read_small(const char *path)
     return text;
 }
 
+static label_t host_name(void)
+{
+    enum { LONGEST = 64 };
+    label_t host = {""};
+    return gethostname(host.chars, LONGEST) == 0 ? host : label_format("an unknown host");
+}
+
+/* Names this host since its last boot. */
+static label_t running_kernel(void)
+{
+    return label_format("on %s\n%.36s/", host_name().chars,
+                        read_small("/proc/sys/kernel/random/boot_id").chars);
+}
+
 /* Names the space in which this process's number has a meaning. */
 static label_t process_space(void)
 {
     struct stat facts = {0};
     (void)stat("/proc/self/ns/pid", &facts); /* without namespaces there is only one */
-    return label_format("%.36s/%" PRIu64, read_small("/proc/sys/kernel/random/boot_id").chars,
-                        (uint64_t)facts.st_ino);
+    return label_format("%s%" PRIu64 " ", running_kernel().chars, (uint64_t)facts.st_ino);
 }
 
 /* In ticks since the boot; -1 for a process that has ended. */
@@ -66,11 +79,8 @@ static int64_t process_start(int64_t process)
 
 static label_t describe_self(void)
 {
-    char host[128] = "";
-    if (gethostname(host, sizeof host - 1) != 0)
-        (void)snprintf(host, sizeof host, "an unknown host");
-    return label_format("process %d on %s\n%s %" PRId64 "\n", (int)getpid(), host,
-                        process_space().chars, process_start(getpid()));
+    return label_format("process %d %s%" PRId64 "\n", (int)getpid(), process_space().chars,
+                        process_start(getpid()));
 }
 
 static status_t refuse(const lock_t *lock, diag_t *diag)
@@ -85,7 +95,7 @@ static bool holder_lives(const lock_t *lock, bool flocked)
 {
     const label_t seen = read_small(lock->path), space = process_space();
     const char *here = strstr(seen.chars, space.chars);
-    if (flocked && (here || !*seen.chars))
+    if (flocked && (!*seen.chars || strstr(seen.chars, running_kernel().chars)))
         return false;
     const int64_t process = here ? strtoll(seen.chars + strcspn(seen.chars, " "), NULL, 10) : 0;
     const int64_t start = here ? strtoll(here + strlen(space.chars), NULL, 10) : -1;
@@ -95,7 +105,8 @@ static bool holder_lives(const lock_t *lock, bool flocked)
             continue;
         return process_start(process) == start;
     }
-    diag_notice("%s is locked from another host; waiting up to %.0f s for a sign of life",
+    diag_notice("%s is locked by a run that cannot be seen from here; waiting up to %.0f s for a "
+                "sign of life",
                 lock->output, silence);
     while (nap_within(begin, silence))
         if (strcmp(read_small(lock->path).chars, seen.chars) != 0)
