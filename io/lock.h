@@ -14,4 +14,4 @@ status_t lock_take(const char *output, lock_t **lock, bool *inherited, diag_t *d
 status_t lock_check(lock_t *lock, diag_t *diag);
 
 /* Accepts NULL, and clears the pointer. */
-void lock_release(lock_t **lock);
+void lock_release(lock_t **handle);
