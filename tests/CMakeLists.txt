@@ -26,7 +26,12 @@ if(H5MILL_CUDA AND CMAKE_CUDA_COMPILER)
   find_package(MPI REQUIRED COMPONENTS C)
   add_executable(h5mill_ceilings bench/ceilings.c)
   target_link_libraries(h5mill_ceilings PRIVATE h5mill_base CUDA::cudart_static MPI::MPI_C)
-  set_target_properties(h5mill_ceilings PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+  add_executable(h5mill_ablated ../src/cli/main.c bench/ablations.c)
+  target_link_libraries(h5mill_ablated PRIVATE h5mill_cli h5mill_engine)
+  target_link_options(h5mill_ablated PRIVATE
+                      LINKER:--wrap=backend_find,--wrap=reading_packed_capacity)
+  set_target_properties(h5mill_ceilings h5mill_ablated PROPERTIES
+                        RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 endif()
 
 if(EXISTS ${PROJECT_SOURCE_DIR}/.venv/bin/python)

@@ -98,20 +98,25 @@ static void open_taps(text_t *out, const window_t *window)
     text_add(out, "; const auto tap = in[at];\n");
 }
 
-/* Finds the key from its top bit down, by counting the taps below each candidate. */
+/* Halves the range that holds the answer, and draws its ends in to taps that are really there. That
+ * takes about as many rounds as the number of different taps has bits. */
 static void write_rank(text_t *out, const window_t *window, const instruction_t *rank, int position)
 {
-    const uint64_t top = (uint64_t)1 << (8 * dtype_size(rank->dtype) - 1);
+    const char *type = type_names[rank->dtype];
     text_add(out,
-             "typedef %s U; const U sign = " BITS ", all = " BITS "; U key = 0;\n"
-             "for (U bit = " BITS "; bit; bit >>= 1) { int below = 0;\n",
-             dtype_size(rank->dtype) == 8 ? "u64" : "u32", dtype_is_signed(rank->dtype) ? top : 0,
-             top | (top - 1), top);
+             "typedef %s T; typedef %s U; T low = (%s)" BITS ", high = (%s)" BITS ";\n"
+             "while (low < high) { const T middle = low + (T)(((U)high - (U)low) / 2);\n"
+             "T under = low, over = high; int below = 0;\n",
+             dtype_size(rank->dtype) < 4 ? "i32" : type,
+             dtype_size(rank->dtype) == 8 ? "u64" : "u32", type,
+             (uint64_t)fold_identity(OP_MAXIMUM, rank->dtype), type,
+             (uint64_t)fold_identity(OP_MINIMUM, rank->dtype));
     open_taps(out, window);
     text_add(out,
-             "below += (((U)tap & all) ^ sign) < (key | bit); }\n"
-             "if (below <= %" PRId64 ") key |= bit; }\nv%d = (%s)(key ^ sign);\n",
-             rank->immediate, position, type_names[rank->dtype]);
+             "if (tap <= middle) { below++; under = max(under, (T)tap); } else over = min(over, "
+             "(T)tap); }\n"
+             "if (below > %" PRId64 ") high = under; else low = over; }\nv%d = (%s)low;\n",
+             rank->immediate, position, type);
 }
 
 static void write_correlate(text_t *out, const window_t *window, const instruction_t *correlate,

@@ -32,9 +32,11 @@ int64_t kept_bytes(const node_t *node)
 
 node_t *kept_holder(keeping_t *keeping, node_t *node)
 {
-    if (kept_of(keeping, node)->wanted)
-        return node;
-    return node->kind == NODE_PLANE ? kept_holder(keeping, node->operand[0]) : NULL;
+    /* A plane may have been wanted alone before its whole reduction was. */
+    if (node->kind == NODE_PLANE && !kept_of(keeping, node)->ready &&
+        kept_of(keeping, node->operand[0])->wanted)
+        return node->operand[0];
+    return kept_of(keeping, node)->wanted ? node : NULL;
 }
 
 source_t *kept_source(keeping_t *keeping, node_t *node, bool original)

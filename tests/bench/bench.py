@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import dataclass
 from pathlib import Path
 
 import h5py
@@ -21,16 +22,6 @@ import workloads as w
 HERE = Path(__file__).resolve().parent
 PROGRAM = Path(os.environ.get("H5MILL", HERE.parent.parent / "build" / "h5mill")).resolve()
 CORES = len(os.sched_getaffinity(0))
-UNSYNCED = [["--no-sync", "--shards"], ["--no-sync"]]
-
-# name: the workload, its frames, the job, its check, and h5mill's options
-JOBS = {
-    "detector": (w.detector, 32768, "detector", w.check_detector, [[]]),
-    "dense": (w.dense, 8192, "detector", w.check_detector, [[]]),
-    "recompress": (w.detector, 8192, "recompress", w.check_recompress, UNSYNCED),
-    "tomo": (w.tomo, 1024, "tomo", w.check_tomo, UNSYNCED),
-    "climate": (w.climate, 4096, "climate", w.check_climate, [[]]),
-}
 
 
 def timed(*command):
@@ -58,20 +49,74 @@ def time_peer(job, source, library, warm_up):
     return seconds
 
 
-def time_h5mill(job, source, options, ranks, repeats):
-    """The median run: its seconds and its report."""
-    folder, runs = source.parent, []
-    files = ["-o", folder / "result.h5", "--report", folder / "report.json"]
-    for _ in range(repeats):
-        remove(folder, "result*")
-        command = ["run", HERE / f"{job}.yaml", "--set", f"file={source}", "--quiet", *files]
-        seconds = timed("mpirun", "-n", ranks, PROGRAM, *command, *options)
-        runs.append((seconds, json.loads((folder / "report.json").read_text())))
-    return sorted(runs, key=lambda run: run[0])[len(runs) // 2]
+def evict(path):
+    with open(path) as file:
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+@dataclass
+class Run:
+    options: str = ""
+    ranks: int = 1
+    repeats: int = 1
+    without: str = ""  # see ablations.c
+    cold: bool = False
+
+    def __str__(self):
+        notes = [f"without {self.without}"] * bool(self.without) + ["from a cold cache"] * self.cold
+        return " ".join([f"h5mill -n {self.ranks}", *self.options.split(), *notes])
+
+    def time(self, job, source, backend):
+        """The median run: its seconds and its report."""
+        folder, runs = source.parent, []
+        program = [PROGRAM]
+        if self.without:
+            program = ["env", f"H5MILL_WITHOUT={self.without}", PROGRAM.with_name("h5mill_ablated")]
+        command = [*program, "run", HERE / f"{job}.yaml", "--set", f"file={source}", "--quiet"]
+        command += ["-o", folder / "result.h5", "--report", folder / "report.json"]
+        command += ["--backend", backend, *self.options.split()]
+        for _ in range(self.repeats):
+            remove(folder, "result*")
+            if self.cold:
+                evict(source)
+            seconds = timed("mpirun", "-n", self.ranks, *command)
+            runs.append((seconds, json.loads((folder / "report.json").read_text())))
+        return sorted(runs, key=lambda run: run[0])[len(runs) // 2]
+
+    def share_of_ceiling(self, report, source):
+        if report["bytes_written"] < report["bytes_read"] / 2:
+            kind, moved = "direct" if self.cold else "read", report["bytes_read"]
+        else:
+            kind, moved = (
+                "shards" if "--shards" in self.options else "write",
+                report["bytes_written"],
+            )
+        limit = ceiling(kind, source if kind in ("read", "direct") else source.with_name("ceiling"))
+        rate = moved / report["streaming_seconds"] / 1e9
+        return f"steady {rate:.1f} GB/s, {rate / limit:.0%} of the {kind} ceiling of {limit:.1f}"
+
+
+PLAIN = [Run(repeats=3)]
+WRITING = [Run("--no-sync --shards", repeats=3), Run("--no-sync", repeats=3), Run()]
+IDEAS = [
+    Run("--streams 1"),
+    Run("--buffers 1 --streams 1"),
+    Run(without="pinning"),
+    Run(without="gpu-decoding"),
+]
+
+# name: the workload, its frames, the job, its check, h5mill's runs, and more for a GPU
+JOBS = {
+    "detector": (w.detector, 32768, "detector", w.check_detector, PLAIN, [Run("", 4, 3), *IDEAS]),
+    "dense": (w.dense, 8192, "detector", w.check_detector, PLAIN, [Run(cold=True)]),
+    "recompress": (w.detector, 8192, "recompress", w.check_recompress, WRITING, []),
+    "tomo": (w.tomo, 1024, "tomo", w.check_tomo, WRITING, []),
+    "climate": (w.climate, 4096, "climate", w.check_climate, PLAIN, []),
+}
 
 
 def run_job(name, folder, arguments):
-    workload, frames, job, check, variants = JOBS[name]
+    workload, frames, job, check, runs, gpu_runs = JOBS[name]
     on_gpu = arguments.backend == "cuda"
     source, warm_up = folder / "input.h5", folder / "short.h5"
     frames = max(1, round(frames * arguments.scale / w.DISTINCT)) * w.DISTINCT
@@ -83,39 +128,21 @@ def run_job(name, folder, arguments):
     for library, seconds in peers.items():
         print(f"  h5py + {library} x{CORES}: {seconds:.2f} s, {decoded / seconds / 1e9:.1f} GB/s")
 
-    backend = ["--backend", arguments.backend]
-    time_h5mill(job, warm_up, backend, 1, 1)
-    runs = [(options, 1, 3) for options in variants]
-    runs += [([], 1, 1)] if variants is UNSYNCED else [([], 4, 3)] if name == "detector" else []
-    runs += [(extra.split(), 1, 1) for extra in arguments.also]
-    for options, ranks, repeats in runs:
-        seconds, report = time_h5mill(job, source, backend + options, ranks, repeats)
-        memory = sum(rank["peak_host_bytes"] for rank in report["ranks"]) / 2**30
+    Run("--no-sync").time(job, source if on_gpu else warm_up, arguments.backend)
+    for run in [*runs, *map(Run, arguments.also), *(gpu_runs if on_gpu else [])]:
+        seconds, report = run.time(job, source, arguments.backend)
         with h5py.File(source) as given, h5py.File(folder / "result.h5") as result:
             check(given, result)
         remove(folder, "result*")
-        line = f"  h5mill -n {ranks} {' '.join(options)}: {seconds:.2f} s"
-        line += f", {decoded / seconds / 1e9:.1f} GB/s, {memory:.2f} GiB"
+        memory = sum(rank["peak_host_bytes"] for rank in report["ranks"]) / 2**30
+        figures = [f"{seconds:.2f} s", f"{decoded / seconds / 1e9:.1f} GB/s", f"{memory:.2f} GiB"]
         if peers:
-            line += f", {min(peers.values()) / seconds:.1f} x the best peer"
-        if on_gpu:
-            kind = (
-                "read"
-                if variants is not UNSYNCED
-                else "shards"
-                if "--shards" in options
-                else "write"
-            )
-            limit = ceiling(kind, source if kind == "read" else folder / "ceiling")
-            rate = report["bytes_read" if kind == "read" else "bytes_written"] / 1e9
-            rate /= report["streaming_seconds"]
-            line += (
-                f"; steady {rate:.1f} GB/s, {rate / limit:.0%} of the {kind} ceiling {limit:.1f}"
-            )
+            figures.append(f"{min(peers.values()) / seconds:.1f} x the best peer")
+        if on_gpu and (run.repeats > 1 or run.cold):
+            figures.append(run.share_of_ceiling(report, source))
         busy = ", ".join(f"{stage} {s:.2f}" for stage, s in report["ranks"][0]["busy"].items())
-        print(
-            f"{line}\n    streaming {report['streaming_seconds']:.2f} s; busy: {busy}", flush=True
-        )
+        print(f"  {run}: {', '.join(figures)}")
+        print(f"    streaming {report['streaming_seconds']:.2f} s; busy: {busy}", flush=True)
 
 
 def run_tiny(folder):
