@@ -109,6 +109,10 @@ static void plan(writing_t *writing, target_t *target, const box_t *box, const u
         const int64_t offset =
             writing->encoded ? 0 : done * box->stride[0] * dtype_size(target->dtype);
         add_part(writing, shard, &stripe, buffer + offset);
+        /* A second thread would only wait for the file, while other shards wait for a thread. */
+        part_t *part = &writing->parts.items[writing->parts.count - 1];
+        if (shard->storage.chunks.rank == 0)
+            part->tiles_per_task = shape_count(&part->grid);
     }
     deal_tasks(writing);
 }
@@ -332,7 +336,9 @@ status_t writing_run_task(writing_t *writing, int64_t task, codec_scratch_t *scr
 {
     const task_t *chosen = &writing->tasks.items[task];
     const part_t *part = &writing->parts.items[chosen->part];
-    if (part->target->storage.chunks.rank == 0)
-        return write_window(writing, part, chosen->first, scratch, diag);
-    return write_chunks(writing, chosen, scratch, diag);
+    if (part->target->storage.chunks.rank > 0)
+        return write_chunks(writing, chosen, scratch, diag);
+    for (int64_t tile = chosen->first; tile < chosen->first + chosen->count; tile++)
+        TRY(write_window(writing, part, tile, scratch, diag));
+    return STATUS_OK;
 }

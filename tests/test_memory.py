@@ -118,3 +118,21 @@ def test_memory_does_not_grow_with_the_input(mill):
         return int(re.search(r"peak (\d+)", outcome.stdout)[1])
 
     assert peak_kib(400) - peak_kib(4) < 2 * 32 * 1024
+
+
+def test_rows_of_a_reduction_that_has_to_be_carried(mill):
+    x = Stored(values((4, 300_000)), chunks=(4, 5000))
+    arrays = {"x": x, "l": (np.arange(300_000) % 4).astype("int8")}
+    expressions = ["label_sum(x, l, 4)[0][[3, 1]]", "group_sum(x.T, l, 4)[[0, 2]]"]
+    expressions += ["argmax(x.T, axis=0, keepdims=True)[[0, 0]]", "argmax(x.T, axis=0)[[2, 1]]"]
+    mill.verify(arrays, expressions, *memory("2M"))
+
+
+@pytest.mark.parametrize("reduction", ["mean", "sum", "argmax", "median"])
+def test_a_state_too_large_to_carry_still_feeds_chunked_output(mill, reduction):
+    x = values((40, 200, 256), "int16" if reduction == "sum" else "float32")
+    inputs = mill.save("in.h5", {"x": Stored(x, chunks=(1, 200, 256), **DEFLATE)})
+    dataset = {"expr": f"x > {reduction}(x, axis=0)[:, ::-1]", "chunks": [1, 200, 256]}
+    outcome = mill.run({"inputs": inputs, "datasets": {"/y": dataset}}, *memory("2200K"))
+    assert_same(outcome.data["y"], x > getattr(np, reduction)(x, axis=0)[:, ::-1])
+    assert outcome.report["ranks"][0]["batches"] < 1000

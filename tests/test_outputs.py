@@ -241,3 +241,13 @@ def test_a_copied_beamline_entry(mill):
         for name, item in theirs["entry"].items():
             assert ours["entry"][name].attrs.get("NX_class") == item.attrs.get("NX_class")
         assert_same(ours["entry/imaging/data"][7], theirs["entry/imaging/data"][7])
+
+
+def test_a_dataset_of_a_scales_name_serves_only_with_its_values(mill):
+    save_with_scales(mill, "in.nc", np.arange(8.0))
+    datasets = {"time": "t[:4]", "early": "x[:4]", "late": "x[4:]"}
+    datasets |= {name: {"expr": datasets[name], "like": "x"} for name in ("early", "late")}
+    job = {"inputs": {"x": "in.nc:/x", "t": "in.nc:/time"}, "datasets": datasets}
+    with h5py.File(mill.run(job).output) as file:
+        assert file["early"].dims[0][0].name == "/time"
+        assert_same(file["late"].dims[0][0][()], np.arange(4.0, 8))

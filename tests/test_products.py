@@ -89,3 +89,14 @@ def test_histogram(mill, ranks):
         histogram(n, 65536, (0, 65536)); histogram(x[:0], 3, (0, 1));
         histogram(sum(n, axis=(1, 2)), 5, (11800, 12200))"""
     verify(mill, arrays, expressions, ranks)
+
+
+def test_sparse_dot_with_long_and_uneven_rows(mill):
+    rng = np.random.default_rng(2)
+    dense = rng.integers(-9, 9, (5, 9000)) * (
+        rng.random((5, 9000)) < [[1], [0], [0.001], [0.5], [1]]
+    )
+    matrix, x = scipy.sparse.csr_matrix(dense), values((7, 90, 100), "int16")
+    arrays = {"x": x, "data": matrix.data, "indices": matrix.indices, "indptr": matrix.indptr}
+    expected = {"sparse_dot(x, data, indices, indptr)": (x.reshape(7, -1) @ dense.T).astype("f8")}
+    mill.expect({"inputs": mill.save("in.h5", arrays)}, expected, "--batch", 3)

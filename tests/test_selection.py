@@ -69,3 +69,24 @@ def test_an_index_out_of_range_ends_the_run(mill, expression):
     inputs = mill.save("in.h5", {"y": values((6, 5)), "index": np.array([0, 1, 6, 2])})
     job = {"inputs": inputs, "datasets": {"/z": expression}}
     mill.run_fails(job, status=1, mentions=[expression, "range"])
+
+
+def test_a_single_row_is_checked_too(mill):
+    inputs = mill.save("in.h5", {"y": values((6, 5)), "index": np.array([3])})
+    job = {"inputs": inputs, "datasets": {"/z": "y[2:3][index]"}}
+    mill.run_fails(job, status=1, mentions=["range"])
+
+
+def test_groups_of_frames_are_picked_while_reading(mill):
+    x = values((60, 8, 16))
+    inputs = {"x": Stored(x, chunks=(1, 8, 16)), "keep": np.arange(12) % 5 == 1}
+    outcome = mill.verify(inputs, ["x.reshape(12, 5, 8, 16).max(axis=1)[keep]"], ranks=2)
+    assert outcome.report["bytes_read"] < x.nbytes / 3
+    others = ["x[::-1].reshape(5, 12, 8, 16)[[4, 0]]", "x.reshape(3, 4, 5, 8, 16)[:, ::-2][[2, 1]]"]
+    others += ["transpose(x.reshape(5, 12, 8, 16), (1, 0, 2, 3))[keep]", "x.reshape(-1, 4)[[9, 2]]"]
+    mill.verify(inputs, others, "--batch", 2)
+
+
+def test_a_count_need_not_fit_a_type_until_it_is_known(mill):
+    inputs = {"x": values(300, "uint8"), "keep": np.arange(300) % 7 == 0}
+    mill.verify(inputs, ["x[keep] // len(x[keep])"])

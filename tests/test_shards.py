@@ -64,3 +64,9 @@ def test_overwriting_leaves_no_stale_shards(mill):
     mill.succeed("eval", "arange(3)", "-o", f"{output}:/y", "--overwrite")
     assert not shards(mill)
     assert_same(read_all(output)["y"], np.arange(3))
+
+
+def test_batches_larger_than_one_write(mill):
+    job = {"datasets": {"/y": "int32(arange(3 * 2 ** 22)).reshape(3, 2048, 2048)"}}
+    outcome = mill.run(job, "--shards", "--no-sync", "--batch", 2)
+    assert_same(outcome.data["y"], np.arange(3 * 2**22, dtype="int32").reshape(3, 2048, 2048))

@@ -37,6 +37,7 @@ def test_types_are_kept_as_in_scipy(mill):
     arrays["signed"] = values((11, 13), "int16")
     expressions += ["uniform_filter(signed, 3)", "correlate1d(signed, [1, -2, 1], 1)"]
     expressions += ["maximum_filter(signed > 50, 3)", "minimum_filter(signed > -50, 2)"]
+    expressions += ["uniform_filter(signed > -80, 3)", "correlate1d(signed > 0, [0.5, 0.5], 0)"]
     mill.verify(arrays, expressions, "--batch", 4)
 
 

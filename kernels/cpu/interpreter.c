@@ -14,6 +14,7 @@ struct prepared_kernel {
     const kernel_t *kernel;
     const loops_t *const *loops;
     int vector_axis;
+    int64_t bins;      /* of all folds */
     bool bins_by_item; /* it folds into bins, with the vector along a kept axis */
     LIST(int) order[LEVELS];
     int *home; /* the vector that holds each instruction's value */
@@ -107,6 +108,7 @@ prepared_kernel_t *interpreter_prepare(const kernel_t *kernel)
         const instruction_t *instruction = &kernel->code.items[i];
         levels[i] = level_of(kernel, instruction, levels);
         PUSH(prepared->order[levels[i]], i);
+        prepared->bins += instruction->bins;
         prepared->bins_by_item |=
             instruction->bins && !has_axis(kernel->reduced, prepared->vector_axis);
     }
@@ -390,7 +392,7 @@ static status_t run_task(void *context, int64_t task, int worker, diag_t *diag)
 status_t interpreter_run(const prepared_kernel_t *prepared, const launch_t *launch, pool_t *pool,
                          diag_t *diag)
 {
-    enum { TASKS_A_THREAD = 4, LEAST_VECTORS_A_TASK = 32 };
+    enum { TASKS_A_THREAD = 4, LEAST_VECTORS_A_TASK = 32, MOST_OWN_BINS = 1 << 19 };
     const kernel_t *kernel = prepared->kernel;
     job_t job = {.prepared = prepared, .launch = launch, .items = 1, .turns = 1, .parts = 1};
     for (int axis = 0; axis < kernel->box.rank; axis++) {
@@ -403,7 +405,8 @@ status_t interpreter_run(const prepared_kernel_t *prepared, const launch_t *laun
         min64((int64_t)pool_threads(pool) * TASKS_A_THREAD, ceil_div(job.items * job.turns, least));
     job.items_a_task = ceil_div(job.items, wanted);
     if (!prepared->bins_by_item)
-        job.parts = max64(1, wanted / job.items);
+        job.parts = max64(
+            1, min64(wanted / job.items, MOST_OWN_BINS / max64(prepared->bins * job.items, 1)));
     const int64_t tasks = ceil_div(job.items, job.items_a_task) * job.parts;
     monitor_init(&job.folding);
     const status_t status =

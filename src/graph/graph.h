@@ -90,6 +90,7 @@ typedef struct node {
     int64_t id; /* its position in the graph, behind its operands */
     int64_t depth;
     place_t place;
+    bool is_padded;   /* it holds padding that no window has consumed yet */
     bool is_input;    /* a source that lies in the user's files */
     int64_t selected; /* how many elements are true, once NODE_NONZERO has counted them; else -1 */
     struct node *next_in_bucket;
@@ -135,6 +136,13 @@ int64_t bits_of_integer(dtype_t dtype, int64_t value);
 int plane_count(const node_t *node);
 dtype_t plane_dtype(const node_t *node, int plane);
 op_t plane_op(const node_t *node, int plane);
+
+/* Whether all its elements are elements of its first operand. */
+static inline bool node_only_moves(const node_t *node)
+{
+    return node->kind == NODE_VIEW || node->kind == NODE_TAKE || node->kind == NODE_MERGE ||
+           node->kind == NODE_GATHER;
+}
 
 static inline int64_t node_bytes(const node_t *node)
 {

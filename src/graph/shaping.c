@@ -228,10 +228,10 @@ static bool rows_are_independent(const node_t *node, int axis)
         return node->shape.extent[axis] == node->operand[0]->shape.extent[axis];
     case NODE_PLANE:
         return !has_axis(node->operand[0]->axes, axis);
-    case NODE_VIEW:
+    case NODE_VIEW: /* a list of single elements would be larger than they are */
         for (int other = 0; other < node->shape.rank; other++)
-            if (other != axis && node->map.step[axis] &&
-                node->map.target[other] == node->map.target[axis])
+            if (other != axis && node->map.target[other] == node->map.target[axis] &&
+                node->map.target[axis] == node->operand[0]->shape.rank - 1)
                 return false;
         return true;
     default:
@@ -239,24 +239,37 @@ static bool rows_are_independent(const node_t *node, int axis)
     }
 }
 
+/* Where the view has split an axis, each row stands for a whole group of the operand's rows. */
 static node_t *take_through_view(taking_t *taking, node_t *view, int axis, node_t *rows)
 {
     graph_t *graph = taking->graph;
     shape_t shape = view->shape;
     axis_map_t map = view->map;
-    node_t *operand = view->operand[0];
     const int target = map.target[axis];
     shape.extent[axis] = rows->shape.extent[0];
-    if (target != NO_AXIS) {
-        if (map.step[axis] != 1)
-            rows = apply_number(graph, OP_MULTIPLY, rows, map.step[axis]);
-        if (map.offset[target] != 0)
-            rows = apply_number(graph, OP_ADD, rows, map.offset[target]);
-        operand = take(taking, operand, target, rows);
-        map.step[axis] = 1;
-        map.offset[target] = 0;
+    if (target == NO_AXIS)
+        return graph_view(graph, view->operand[0], &shape, &map);
+    if (map.step[axis] != 1)
+        rows = apply_number(graph, OP_MULTIPLY, rows, map.step[axis]);
+    if (map.offset[target] != 0)
+        rows = apply_number(graph, OP_ADD, rows, map.offset[target]);
+    map.step[axis] = 1;
+    map.offset[target] = 0;
+    for (int other = 0; other < shape.rank; other++) {
+        if (other == axis || map.target[other] != target)
+            continue;
+        const shape_t groups = {2, {rows->shape.extent[0], shape.extent[other]}};
+        node_t *within = apply_number(graph, OP_MULTIPLY, graph_arange(graph, groups.extent[1]),
+                                      map.step[other]);
+        rows = apply(graph, OP_ADD, graph_spread(graph, rows, &groups, (const int[MAX_RANK]){0}),
+                     within);
+        rows = graph_reshape(graph, rows, &(shape_t){1, {shape_count(&groups)}});
+        for (int piece = 0; piece < shape.rank; piece++)
+            if (piece == axis || (piece < other && map.target[piece] == target))
+                map.step[piece] *= groups.extent[1];
+        map.step[other] = 1;
     }
-    return graph_view(graph, operand, &shape, &map);
+    return graph_view(graph, take(taking, view->operand[0], target, rows), &shape, &map);
 }
 
 static node_t *take_anew(taking_t *taking, node_t *node, int axis, node_t *rows)

@@ -81,12 +81,18 @@ node_t *convert_input(evaluator_t *ev, node_t *node, const call_t *call,
         return convert(ev, node, call);
     if (shape_count(&node->shape) == 0)
         return node;
-    if (node->kind != NODE_VIEW && node->kind != NODE_TAKE)
+    if (!node_only_moves(node))
         refuse(ev, "%s reads the attributes of an input, so it must come before any arithmetic",
                call->function->name);
     node_t *whole = convert_input(ev, node->operand[0], call, convert);
-    return node->kind == NODE_VIEW ? graph_view(ev->graph, whole, &node->shape, &node->map)
-                                   : graph_take(ev->graph, whole, node->axis, node->operand[1]);
+    if (node->kind == NODE_VIEW)
+        return graph_view(ev->graph, whole, &node->shape, &node->map);
+    if (node->kind == NODE_TAKE)
+        return graph_take(ev->graph, whole, node->axis, node->operand[1]);
+    node_t moved = *node;
+    moved.dtype = whole->dtype;
+    moved.operand[0] = whole;
+    return graph_intern(ev->graph, &moved);
 }
 
 /* A limit or a mark, as the float64 that the stored value with that meaning becomes. */

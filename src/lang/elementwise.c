@@ -121,9 +121,8 @@ static value_t build_nan_to_num(evaluator_t *ev, const call_t *call)
 
 static value_t build_astype(evaluator_t *ev, const call_t *call)
 {
-    node_t *a = as_array(ev, call->argument[0]);
-    const value_t dtype = call->argument[1];
-    return array_value(is_given(dtype) ? cast(ev->graph, a, as_dtype(ev, dtype)) : a);
+    const value_t a = call->argument[0], dtype = call->argument[1];
+    return array_value(is_given(dtype) ? as_array_of(ev, a, as_dtype(ev, dtype)) : as_array(ev, a));
 }
 
 const function_t elementwise_functions[] = {

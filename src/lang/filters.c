@@ -92,13 +92,19 @@ static node_t *padded(evaluator_t *ev, const filter_t *filter, const window_size
                            : scalar_real(ev->graph, a->dtype, fill));
 }
 
+/* SciPy cuts off a fraction before it takes a number as a bool. */
+static node_t *rounded(evaluator_t *ev, const filter_t *filter, node_t *a)
+{
+    return cast(ev->graph, filter->dtype == DTYPE_BOOL ? cast(ev->graph, a, DTYPE_INT64) : a,
+                filter->dtype);
+}
+
 static void correlate(evaluator_t *ev, filter_t *filter, int axis, node_t *weights)
 {
     const window_size_t size = along(axis, as_taps(ev, weights->shape.extent[0]));
     if (shape_count(&filter->a->shape) > 0)
-        filter->a =
-            cast(ev->graph, window_correlate(ev->graph, padded(ev, filter, &size), axis, weights),
-                 filter->dtype);
+        filter->a = rounded(ev, filter,
+                            window_correlate(ev->graph, padded(ev, filter, &size), axis, weights));
 }
 
 static value_t build_median(evaluator_t *ev, const call_t *call)
@@ -127,9 +133,9 @@ static value_t build_separable(evaluator_t *ev, const call_t *call)
         const window_size_t size = along(filter.axis[i], taps);
         node_t *a = padded(ev, &filter, &size);
         a = window_fold(ev->graph, op, a, size.extent, op == WINDOW_SUM ? DTYPE_FLOAT64 : a->dtype);
-        filter.a =
-            cast(ev->graph, op == WINDOW_SUM ? apply_number(ev->graph, OP_DIVIDE, a, taps) : a,
-                 filter.dtype);
+        filter.a = op == WINDOW_SUM
+                       ? rounded(ev, &filter, apply_number(ev->graph, OP_DIVIDE, a, taps))
+                       : cast(ev->graph, a, filter.dtype);
     }
     return array_value(filter.a);
 }

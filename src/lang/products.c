@@ -177,6 +177,35 @@ static value_t build_histogram(evaluator_t *ev, const call_t *call)
         sum_by_label(ev, graph_constant(graph, DTYPE_INT64, &a->shape, 1), labels, bins));
 }
 
+/* One thread adds up one stretch of a row, so long rows are cut to give a GPU enough of them. */
+static node_t *rows_in_pieces(graph_t *graph, node_t *frames, node_t *first, node_t *end,
+                              node_t *weights, node_t *columns)
+{
+    enum { LEAST_ENTRIES = 64, MOST_PIECES = 256 };
+    const int64_t rows = first->shape.extent[0];
+    const int64_t pieces =
+        max64(1, min64(MOST_PIECES, weights->shape.extent[0] / max64(rows, 1) / LEAST_ENTRIES));
+    const shape_t column = {2, {rows, 1}}, shape = {2, {frames->shape.extent[0], rows * pieces}};
+    node_t *length = graph_reshape(graph, apply(graph, OP_SUBTRACT, end, first), &column),
+           *bounds[2];
+    for (int k = 0; k < 2; k++) {
+        node_t *share = apply(graph, OP_MULTIPLY, length,
+                              apply_number(graph, OP_ADD, graph_arange(graph, pieces), k));
+        node_t *bound = apply(graph, OP_ADD, graph_reshape(graph, first, &column),
+                              apply_number(graph, OP_FLOOR_DIVIDE, share, pieces));
+        bounds[k] = graph_broadcast(
+            graph, graph_reshape(graph, bound, &(shape_t){1, {rows * pieces}}), &shape);
+    }
+    node_t *parts =
+        graph_intern(graph, &(node_t){.kind = NODE_SPARSE_DOT,
+                                      DTYPE_FLOAT64,
+                                      shape,
+                                      {frames, bounds[0], bounds[1], weights, columns}});
+    parts = graph_reshape(graph, parts, &(shape_t){3, {shape.extent[0], rows, pieces}});
+    return graph_drop_axes(graph, reduce_real_sum(graph, parts, &(over_t){.axes = 1U << 2}),
+                           1U << 2);
+}
+
 static value_t build_sparse_dot(evaluator_t *ev, const call_t *call)
 {
     graph_t *graph = ev->graph;
@@ -211,12 +240,7 @@ static value_t build_sparse_dot(evaluator_t *ev, const call_t *call)
     end = checked(graph, end, apply(graph, OP_LESS_EQUAL, first, end), "indptr must not decrease");
     a = graph_reshape(graph, a->dtype == DTYPE_FLOAT16 ? cast(graph, a, DTYPE_FLOAT32) : a,
                       &(shape_t){2, {shape.extent[0], width}});
-    const node_t product = {.kind = NODE_SPARSE_DOT,
-                            DTYPE_FLOAT64,
-                            shape,
-                            {a, graph_broadcast(graph, first, &shape),
-                             graph_broadcast(graph, end, &shape), weights, columns}};
-    return array_value(graph_intern(graph, &product));
+    return array_value(rows_in_pieces(graph, a, first, end, weights, columns));
 }
 
 const function_t product_functions[] = {

@@ -76,7 +76,8 @@ static node_t *pick(evaluator_t *ev, node_t *node, int axis, node_t *index)
         for (int i = 0; i < (k == axis ? index->shape.rank : 1); i++)
             shape.extent[shape.rank++] = k == axis ? index->shape.extent[i] : node->shape.extent[k];
     require_size(ev, &shape);
-    if (!streams || count > node->shape.extent[axis] ||
+    /* A single row would be taken without a look at the index, and so without its check. */
+    if (!streams || count > node->shape.extent[axis] || node->shape.extent[axis] == 1 ||
         (index->shape.rank > 1 && node_bytes(node) <= SMALL_TABLE))
         return graph_look_up(ev->graph, node, axis, index);
     node_t *rows = graph_reshape(ev->graph, index, &(shape_t){1, {count}});

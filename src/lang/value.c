@@ -90,9 +90,9 @@ static int64_t scalar_bits(evaluator_t *ev, value_t scalar, dtype_t dtype)
     if (dtype == DTYPE_BOOL)
         return as_real(ev, scalar, "a number") != 0;
     if (side_of_range(scalar.integer, dtype))
-        refuse(ev,
-               "the integer %.0f is out of range for %s; convert the array to a wider type first",
-               (double)scalar.integer, dtype_name(dtype));
+        refuse_shape(
+            ev, "the integer %.0f is out of range for %s; convert the array to a wider type first",
+            (double)scalar.integer, dtype_name(dtype));
     return (int64_t)scalar.integer;
 }
 
@@ -181,8 +181,17 @@ node_t *as_array(evaluator_t *ev, value_t value)
     return as_array_of(ev, value, default_dtype(value));
 }
 
+static void require_items_fit(evaluator_t *ev, value_t value, dtype_t dtype)
+{
+    if (value.is == VALUE_IS_INTEGER)
+        scalar_bits(ev, value, dtype);
+    for (int64_t i = 0; value.is == VALUE_IS_SEQUENCE && i < value.count; i++)
+        require_items_fit(ev, value.items[i], dtype);
+}
+
 node_t *as_array_of(evaluator_t *ev, value_t value, dtype_t dtype)
 {
+    require_items_fit(ev, value, dtype);
     if (!is_python_scalar(value) || (value.is == VALUE_IS_REAL && !dtype_is_float(dtype)))
         return cast(ev->graph, as_array(ev, value), dtype);
     return graph_constant(ev->graph, dtype, &(shape_t){0}, scalar_bits(ev, value, dtype));

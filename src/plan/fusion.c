@@ -81,11 +81,14 @@ static located_t locate(lowering_t *lowering, node_t *node, region_t region)
         node = node->operand[0];
         region = region_mapped(&region, &located.view, node->shape.rank);
     }
-    if (node->kind == NODE_PLANE && !lowering_loads(lowering, node)) {
+    node_t *plane = node->kind == NODE_PLANE && !lowering_loads(lowering, node) ? node : NULL;
+    if (plane) {
         located.plane = (int)node->number;
         node = node->operand[0];
     }
     located.buffer = lowering_demand(lowering, node, &region, split);
+    if (plane && node->number == 0 && plane != lowering->effect->root)
+        lowering->pass->buffers.items[located.buffer].plane = plane;
     return located;
 }
 

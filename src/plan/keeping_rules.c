@@ -57,7 +57,8 @@ void keep_by_rule(planner_t *planner, node_t *node, bool *visited)
          state_fits(planner, node, limits->host_comfort, limits->device_comfort)))
         keep_node(planner, node);
     for (int k = 0; k < 2 && (node->kind == NODE_TAKE || node->kind == NODE_NONZERO); k++)
-        if (node->operand[k] && node->operand[k]->kind != NODE_SOURCE)
+        if (node->operand[k] &&
+            (node->operand[k]->kind != NODE_SOURCE || node->kind == NODE_NONZERO))
             keep_node(planner, node->operand[k]);
 }
 
@@ -85,10 +86,16 @@ static bool keep_if_new(planner_t *planner, node_t *node)
     return planner->decisions > before;
 }
 
-/* Between the worst buffer and the sink, something needs more at once than a batch can hold. In
- * order of cost: carry a reduction across batches, write a reshaped array out so that its axes are
- * real ones, or write the input out decoded so that any part of it can be read alone. */
-bool keep_as_remedy(planner_t *planner, const pass_t *pass, tiling_t tiling)
+/* Padding can only be computed for the windows that ask for it. */
+static node_t *keepable_value(const buffer_t *buffer)
+{
+    return buffer->role == BUFFER_COMPUTED && buffer->node->kind != NODE_REDUCE &&
+                   !buffer->node->is_padded
+               ? buffer->node
+               : NULL;
+}
+
+bool keep_a_summary(planner_t *planner, const pass_t *pass, tiling_t tiling)
 {
     const buffer_t *worst = worst_buffer(pass, tiling), *buffers = pass->buffers.items;
     const limits_t *limits = planner->limits;
@@ -98,10 +105,22 @@ bool keep_as_remedy(planner_t *planner, const pass_t *pass, tiling_t tiling)
             keep_if_new(planner, it->node))
             return true;
     for (const buffer_t *it = worst; it->consumer != NO_BUFFER; it = &buffers[it->consumer])
+        if (2 * shape_count(&it->node->shape) <= shape_count(&pass->sinks.items[0].space->shape) &&
+            keep_if_new(planner, keepable_value(it)))
+            return true;
+    return false;
+}
+
+bool keep_a_copy(planner_t *planner, const pass_t *pass, tiling_t tiling)
+{
+    const buffer_t *worst = worst_buffer(pass, tiling), *buffers = pass->buffers.items;
+    /* Once a reshaped array is written out, its axes are real ones. */
+    for (const buffer_t *it = worst; it->consumer != NO_BUFFER; it = &buffers[it->consumer])
         if (keep_if_new(planner, it->node->kind == NODE_MERGE ? it->node : NULL) ||
             (it->split && node_bytes(it->split) <= 2 * node_bytes(it->node) &&
              keep_if_new(planner, it->split)))
             return true;
+    /* Of a decoded input, any part can be read alone. */
     if (worst->decoding_cost > 0 && (tiling == TILING_WASTEFUL || worst->packed_capacity) &&
         keep_if_new(planner,
                     worst->rows && worst->rows->kind == NODE_NONZERO ? worst->node : worst->from))
@@ -109,10 +128,7 @@ bool keep_as_remedy(planner_t *planner, const pass_t *pass, tiling_t tiling)
     /* Two steps that each need another axis whole may fit one at a time. */
     for (const buffer_t *it = worst; tiling == TILING_TOO_LARGE && it->consumer != NO_BUFFER;
          it = &buffers[it->consumer])
-        if (keep_if_new(planner, it->node->kind == NODE_WINDOW || it->node->kind == NODE_USER ||
-                                         it->node->kind == NODE_SPARSE_DOT
-                                     ? it->node
-                                     : NULL))
+        if (keep_if_new(planner, it->plane ? it->plane : it != worst ? keepable_value(it) : NULL))
             return true;
     return false;
 }

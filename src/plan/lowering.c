@@ -23,6 +23,8 @@ static buffer_t new_buffer(const lowering_t *lowering, node_t *node, const regio
     buffer_t buffer = {BUFFER_COMPUTED, node, *region, .consumer = lowering->effect->buffer};
     if (!lowering_loads(lowering, node))
         return buffer;
+    if (node->kind == NODE_REDUCE)
+        diag_fatal("internal error: a kept reduction is read other than by its planes");
     const bool takes = node->kind == NODE_TAKE && !comes_kept(lowering, node);
     buffer.role = BUFFER_LOADED;
     buffer.from = takes ? node->operand[0] : node;

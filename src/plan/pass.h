@@ -55,6 +55,7 @@ typedef struct {
 
     /* For the planner. */
     int consumer;  /* of the buffers that asked for this one, the furthest from a sink */
+    node_t *plane; /* that holds the result of a reduction, unless that is in digits */
     node_t *split; /* a view on the way there that cuts one axis into several */
     int level;     /* steps below this one have filled it */
     double cost, decoding_cost; /* of reading or writing it, for all tiles */
@@ -103,6 +104,7 @@ typedef struct {
     LIST(kernel_t) kernels;
     needs_t needs;
     int64_t slots, streams, threads;
+    bool within_comfort; /* see limits_t */
 } pass_t;
 
 /* Leaves the sinks and the grid. */

@@ -77,19 +77,26 @@ static status_t refuse_size(const planner_t *planner, const pass_t *pass, diag_t
 /* Plans the sink in a pass of its own, keeping more nodes until that works. */
 static status_t plan_alone(planner_t *planner, sink_t sink, pass_t *pass, diag_t *diag)
 {
+    enum { MANY_BATCHES = 8 };
     if (sink.kind == SINK_NONZERO) {
         *pass = (pass_t){0};
         PUSH(pass->sinks, sink);
         return STATUS_OK;
     }
-    for (;;) {
+    for (;; pass_free(pass)) {
         *pass = pass_for_sink(planner, sink);
         const tiling_t tiling = tiling_choose(pass, planner->keeping, planner->limits, true);
         if (tiling == TILING_GOOD)
             return STATUS_OK;
-        if (!keep_as_remedy(planner, pass, tiling))
+        if (keep_a_summary(planner, pass, tiling))
+            continue;
+        /* Large batches beat a copy on disk, as long as they are a small part of the input. */
+        if (tiling_choose(pass, planner->keeping, planner->limits, false) == TILING_GOOD &&
+            pass->tiles >= MANY_BATCHES)
+            return STATUS_OK;
+        if (!keep_a_copy(planner, pass,
+                         tiling_choose(pass, planner->keeping, planner->limits, true)))
             break;
-        pass_free(pass);
     }
     if (tiling_choose(pass, planner->keeping, planner->limits, true) != TILING_TOO_LARGE ||
         tiling_choose(pass, planner->keeping, planner->limits, false) != TILING_TOO_LARGE)
@@ -110,7 +117,7 @@ static status_t plan_each(planner_t *planner, const goal_t *goals, int64_t count
         if (goal->dataset != NO_DATASET) {
             PUSH(sinks, (sink_t){SINK_DATASET, goal->node, goal->node, goal->dataset, goal->chunks,
                                  goal->encoded, .place = goal->place});
-        } else if (goal->node->kind != NODE_SOURCE) {
+        } else {
             keep_node(planner, goal->node);
             add_if_awaited(planner->keeping, goal->node, &awaited);
         }

@@ -17,9 +17,11 @@ typedef struct {
 void keep_by_rule(planner_t *planner, node_t *node, bool *visited);
 void keep_node(planner_t *planner, node_t *node);
 
-/* Keeps one more node, so that a pass that came out like this can do better. Returns false if
- * nothing would help. */
-bool keep_as_remedy(planner_t *planner, const pass_t *pass, tiling_t tiling);
+/* Between the worst buffer of a pass that came out like this and its sink, something needs more at
+ * once than a batch can hold. These keep one more node so that it can do better, or return false:
+ * the first a reduction or another small result, the second something as large as the input. */
+bool keep_a_summary(planner_t *planner, const pass_t *pass, tiling_t tiling);
+bool keep_a_copy(planner_t *planner, const pass_t *pass, tiling_t tiling);
 
 /* The buffer that is most to blame for a pass that came out like this. */
 const buffer_t *worst_buffer(const pass_t *pass, tiling_t tiling);

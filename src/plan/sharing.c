@@ -90,7 +90,8 @@ bool pass_absorb(planner_t *planner, pass_t *pass, const pass_t *other)
     const bool better =
         (slight || !limits->batch ||
          (keeps_first_dimension(&joint, pass) && keeps_first_dimension(&joint, other))) &&
-        tiling_choose(&joint, planner->keeping, limits, true) == TILING_GOOD &&
+        tiling_choose(&joint, planner->keeping, limits,
+                      pass->within_comfort && other->within_comfort) == TILING_GOOD &&
         (slight || (joint.tiles >= min64(limits->ranks, min64(pass->tiles, other->tiles)) &&
                     (joint.needs.cost <= SAME * apart ||
                      joint.needs.stored_bytes <

@@ -213,14 +213,18 @@ static tiling_t search_tile(search_t *search)
     return !asked_for && costs_more_than(search, WASTEFUL) ? TILING_WASTEFUL : TILING_GOOD;
 }
 
-/* Large chunks leave a batch few tasks; more batches under way keep all threads busy. */
+/* Large chunks leave a batch few tasks, and a batch's shard takes one writer; more batches under
+ * way keep all threads busy. */
 static void add_slots(search_t *search)
 {
     pass_t *pass = search->pass;
-    const int64_t wanted =
-        min64(ceil_div(2 * pass->threads, max64(pass->needs.tasks, 1)) + 2, MOST_DEFAULT_SLOTS);
-    while (pass->needs.largest_chunk &&
-           pass->slots < min64(wanted, ceil_div(pass->tiles, search->limits->ranks))) {
+    const needs_t *needs = &pass->needs;
+    int64_t wanted = needs->largest_chunk ? ceil_div(2 * pass->threads, max64(needs->tasks, 1)) : 0;
+    if (search->limits->writes_shards && needs->slot_out >= LEAST_TRANSFER)
+        wanted =
+            max64(wanted, pass->threads * needs->transfer / (needs->slot_in + needs->slot_out));
+    while (pass->slots < min64(min64(wanted + 2, MOST_DEFAULT_SLOTS),
+                               ceil_div(pass->tiles, search->limits->ranks))) {
         pass->slots++;
         if (!fits(search)) {
             pass->slots--;
@@ -238,6 +242,7 @@ tiling_t tiling_choose(pass_t *pass, keeping_t *keeping, const limits_t *limits,
     search_t search = {
         .pass = pass, keeping, limits, within_comfort, .least_cost = INFINITY, INFINITY};
     tiling_t tiling = TILING_TOO_LARGE;
+    pass->within_comfort = within_comfort;
     for (int64_t i = 0; i < COUNT_OF(depths) && tiling != TILING_GOOD; i++) {
         if (tiling == TILING_WASTEFUL && i == COUNT_OF(depths) - 1)
             break;

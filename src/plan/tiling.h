@@ -10,6 +10,7 @@ typedef struct {
     int64_t host_memory, device_memory; /* never exceeded */
     /* What the ring takes at most while there is another way, such as a scratch file. */
     int64_t host_comfort, device_comfort;
+    bool writes_shards;
     bool device_encodes;     /* bitshuffle-LZ4 */
     bool shares_host_memory; /* device memory counts as host memory too */
 } limits_t;

@@ -29,13 +29,11 @@ static status_t scan_share(execution_t *execution, node_t *condition, target_t *
     const int64_t length = condition->shape.extent[0],
                   share = ceil_div(length, team_size(execution->team));
     const int64_t begin = share * team_rank(execution->team), end = min64(length, begin + share);
-    /* A compressed input is decoded a chunk at a time, so a piece should not be less. */
-    const int64_t piece = min64(share, max64(PIECE, source_info(source)->chunk.extent[0]));
-    uint8_t *flags = NEW(uint8_t, piece);
-    int64_t *places = NEW(int64_t, piece);
+    uint8_t *flags = NEW(uint8_t, PIECE);
+    int64_t *places = NEW(int64_t, PIECE);
     status_t status = STATUS_OK;
-    for (int64_t first = begin; first < end; first += piece) {
-        const int64_t some = min64(piece, end - first);
+    for (int64_t first = begin; first < end; first += PIECE) {
+        const int64_t some = min64(PIECE, end - first);
         int64_t found = 0;
         TRY_OUT(read_stretch(source, first, 1, some, flags, diag));
         for (int64_t i = 0; i < some; i++) {

@@ -18,7 +18,7 @@ typedef struct {
 
 status_t execute_pass(execution_t *execution, const pass_t *pass, diag_t *diag);
 
-/* Sets `selected` of a 1-D condition that can be read. */
+/* Sets `selected` of a 1-D condition that is kept and ready. */
 status_t count_condition(execution_t *execution, node_t *condition, diag_t *diag);
 /* Writes this rank's share of the condition's true places; the ranks are not agreed afterwards. */
 status_t write_places(execution_t *execution, node_t *condition, target_t *target, diag_t *diag);

@@ -124,6 +124,23 @@ static bool collides(const char *path, const char *other)
            strchr("/", other[common]);
 }
 
+/* Whether two nodes are the same part of the same datasets, however often those were opened. */
+static bool same_values(const node_t *a, const node_t *b)
+{
+    if (a == b || a->kind != b->kind || !shape_equal(&a->shape, &b->shape))
+        return a == b;
+    if (a->kind == NODE_VIEW || a->kind == NODE_TAKE)
+        return map_equal(&a->map, &b->map) && a->operand[1] == b->operand[1] &&
+               same_values(a->operand[0], b->operand[0]);
+    bool same =
+        a->is_input && b->is_input && source_part_count(a->source) == source_part_count(b->source);
+    for (int64_t i = 0; same && i < source_part_count(a->source); i++) {
+        const source_part_t one = source_part(a->source, i), other = source_part(b->source, i);
+        same = strcmp(one.file, other.file) == 0 && strcmp(one.dataset, other.dataset) == 0;
+    }
+    return same;
+}
+
 /* The result that holds this scale at `path`, if that place has it or is free; otherwise NULL. */
 static result_t *claim_path(program_t *program, const char *path, node_t *scale,
                             const source_t *origin, place_t place)
@@ -133,10 +150,7 @@ static result_t *claim_path(program_t *program, const char *path, node_t *scale,
             return NULL;
     for (int64_t i = 0; i < program->results.count; i++) {
         result_t *result = &program->results.items[i];
-        /* The job's own dataset of that name and length is meant as the coordinate. */
-        const bool serves = result->node && (i < program->job->datasets.count
-                                                 ? shape_equal(&result->node->shape, &scale->shape)
-                                                 : result->node == scale);
+        const bool serves = result->node && same_values(result->node, scale);
         if (collides(path, result->dataset.path))
             return serves && strcmp(path, result->dataset.path) == 0 ? result : NULL;
     }
@@ -169,8 +183,7 @@ static void attach_scale(program_t *program, int64_t index, int axis, node_t *sc
 status_t program_apply_like(program_t *program, int64_t index, const source_t *like, diag_t *diag)
 {
     node_t *const node = program->results.items[index].node, *moved = node;
-    while (moved->kind == NODE_VIEW || moved->kind == NODE_TAKE || moved->kind == NODE_MERGE ||
-           moved->kind == NODE_GATHER)
+    while (node_only_moves(moved))
         moved = moved->operand[0];
     program->results.items[index].dataset.like = like;
     program->results.items[index].dataset.same_encoding = moved->source == like;

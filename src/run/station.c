@@ -82,6 +82,7 @@ status_t station_limits(team_t *team, const station_t *station, const run_option
         .device_memory = least[2],
         .host_comfort = options->host_memory ? least[1] : min64(least[1], host_comfort),
         .device_comfort = options->device_memory ? least[2] : min64(least[2], device_comfort),
+        .writes_shards = options->shards,
         .device_encodes = station->backend->download_encoded != NULL,
         .shares_host_memory = station->backend->shares_host_memory};
     return STATUS_OK;
