@@ -37,3 +37,6 @@ void thread_be_prompt(bool prompt);
 
 /* Monotonic, from an arbitrary origin. */
 double clock_seconds(void);
+
+/* For polling: sleeps a moment, unless `seconds` have passed since `begin`, which gives false. */
+bool nap_within(double begin, double seconds);
