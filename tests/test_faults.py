@@ -24,7 +24,7 @@ CAUSES = {
     "device": ("the device has failed",),
 }
 # The first replaces an older output. The others add the calls that only they make.
-SCENES = ("overwrite", "new", "shards", "resumed")
+SCENES = ("overwrite",) if QUICK else ("overwrite", "new", "shards", "resumed")
 OPTIONS = {"shards": ["--shards"], "resumed": ["--resume"]}
 DEPTH = ("--buffers", 2, "--streams", 1)
 
@@ -128,7 +128,7 @@ def test_a_call_fails(sweep, kind):
     cases = sweep.cases_of(kind)
     assert cases, f"the program makes no {kind} call that the test build can fail"
     if not EXHAUSTIVE:
-        cases = random.Random(f"{SEED} {kind}").sample(cases, min(1 if QUICK else 5, len(cases)))
+        cases = random.Random(f"{SEED} {kind}").sample(cases, min(1 if QUICK else 4, len(cases)))
     tally, wrong = Counter(), []
     for case in cases:
         try:

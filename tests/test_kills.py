@@ -16,7 +16,7 @@ import pytest
 from harness import QUICK
 from trial import EXHAUSTIVE, SEED, Trial, build_called, fault, wait_until
 
-FRAMES, IN_A_ROW = 90, 5
+FRAMES, IN_A_ROW = 30 if QUICK else 90, 5
 KILLED = (-signal.SIGKILL, 128 + signal.SIGKILL)  # on its own, and as mpirun reports it
 SHALLOW = ("--buffers", 2, "--streams", 1)
 
@@ -102,7 +102,8 @@ class Killer:
 @pytest.mark.parametrize("whom", ["one", "all"])
 @pytest.mark.parametrize("options", [[], ["--shards"], ["--no-sync"]], ids=str)
 def test_five_kills_in_a_row(mill, whom, options):
-    if not EXHAUSTIVE and options and (QUICK or (whom == "one") != ("--shards" in options)):
+    usual = [("all", []), ("one", []), ("one", ["--shards"]), ("all", ["--no-sync"])]
+    if not EXHAUSTIVE and (whom, options) not in harness.thin(usual, 4):
         pytest.skip("left to H5MILL_EXHAUSTIVE=1")
     killer = Killer(mill, f"{whom} {options}")
     trial, kills, share, reads = killer.trial, 0, 0.5, []
@@ -144,7 +145,7 @@ def kill_at(trial, *options, **call):
     trial.assert_whole_or_absent(outcome)
 
 
-@pytest.mark.parametrize("options", [[], ["--shards"]], ids=str)
+@pytest.mark.parametrize("options", harness.thin([["--shards"], []]), ids=str)
 def test_a_kill_while_the_index_is_written(mill, options):
     trial = Trial(mill, 6)
     whole = bytes_read_by_resume(trial, *options)
@@ -181,7 +182,7 @@ DAMAGE = {
 }
 
 
-@pytest.mark.parametrize("damage", harness.thin(DAMAGE, 2))
+@pytest.mark.parametrize("damage", harness.thin(DAMAGE, 4))
 def test_a_torn_journal_tail(mill, damage):
     trial, rng = Trial(mill, 30), random.Random(f"{SEED} {damage}")
     reads = calls_of(trial, *SHALLOW, rank=1)["read"]

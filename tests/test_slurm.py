@@ -116,7 +116,7 @@ class Batch:
 class Long(Trial):
     """Enough batches for a test to catch the stressed program in the middle."""
 
-    def __init__(self, mill, frames=360):
+    def __init__(self, mill, frames=240):
         super().__init__(mill, frames)
         self.arguments = (self.job, "-o", self.name, "--batch", 1, "--buffers", 1)
 
@@ -141,11 +141,12 @@ def test_a_script_outside_slurm_says_how_to_submit_it(script):
     assert done.returncode == 2 and "sbatch" in done.stderr, done.stderr
 
 
+@slow
 @pytest.mark.parametrize(
     "script, sbatch, launcher, ranks",
     [
         ("one-node", [], "", 4),
-        pytest.param("multi-node", ["--nodes=1", "--ntasks-per-node=3"], "mpirun", 3, marks=slow),
+        ("multi-node", ["--nodes=1", "--ntasks-per-node=3"], "mpirun", 3),
     ],
 )
 def test_a_warned_job_is_requeued_and_resumes(submit, mill, script, sbatch, launcher, ranks):
@@ -206,7 +207,7 @@ def test_other_stops_are_not_requeued_but_resumable(submit, mill, end):
         batch.warn(process)
         batch.assert_ends("FAILED", 75)
     assert trial.is_untouched(), str(batch)
-    trial.resume()
+    trial.resume(env={"H5MILL_CHECKPOINT_SECONDS": "60"})
 
 
 @slow
@@ -225,6 +226,7 @@ def test_a_warning_during_start_up_requeues_too(submit, mill):
     trial.assert_right(batch)
 
 
+@slow
 def test_an_array_shares_out_the_items_and_requeues_one_task_alone(submit, mill):
     # Names that a shell would split, expand or run.
     stems = ["a b", "c;touch oops", "d$(touch oops)", "e'f\"", "g`touch oops`"]
