@@ -136,3 +136,9 @@ def test_a_state_too_large_to_carry_still_feeds_chunked_output(mill, reduction):
     outcome = mill.run({"inputs": inputs, "datasets": {"/y": dataset}}, *memory("2200K"))
     assert_same(outcome.data["y"], x > getattr(np, reduction)(x, axis=0)[:, ::-1])
     assert outcome.report["ranks"][0]["batches"] < 1000
+
+
+def test_work_without_inputs_is_cut_into_batches_too(mill):
+    job = mill.job_file({"datasets": {"/y": "sum(arange(10 ** 12))"}})
+    batches = re.search(r"in (\d+) batches", mill.succeed("check", job).stdout)
+    assert batches and int(batches[1]) > 900

@@ -234,8 +234,9 @@ void measure_needs(const lowering_t *lowering)
     }
     for (int64_t i = 0; i < lowering->effects.count; i++) {
         const effect_t *effect = &lowering->effects.items[i];
-        needs.cost += COMPUTING_A_POINT * (double)region_bytes(&effect->region, DTYPE_BOOL) *
-                      (effect->resident ? 1 : (double)pass->tiles);
+        const double points = (double)region_bytes(&effect->region, DTYPE_BOOL);
+        needs.cost += COMPUTING_A_POINT * points * (effect->resident ? 1 : (double)pass->tiles);
+        needs.points = fmax(needs.points, effect->resident ? 0 : points);
     }
     pass->needs = needs;
 }

@@ -89,6 +89,7 @@ typedef struct {
     int64_t tasks;         /* into which the host's work on a batch divides */
     double cost,
         decoding_cost; /* of the whole pass, as bytes moved; the first includes the second */
+    double points;     /* that the largest kernel of a batch covers */
     bool reads_inputs;
     double stored_bytes; /* read from the inputs */
 } needs_t;

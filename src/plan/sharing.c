@@ -23,19 +23,18 @@ pass_t pass_for_sink(planner_t *planner, sink_t sink)
     return pass;
 }
 
-/* Makes dimension `from` of a pass, whose sinks stand in `joint` from `first` on, the joint pass's
+/* Makes dimension `from` of a pass, whose sinks are copied at `sinks`, the joint pass's
  * next dimension. Returns false if the steps are too far apart to count. */
-static bool adopt_dimension(pass_t *joint, int64_t first, const pass_t *pass, int from)
+static bool adopt_dimension(pass_t *joint, sink_t *sinks, const pass_t *pass, int from)
 {
     dimension_t *dimension = &joint->dimension[joint->rank];
     const dimension_t *own = &pass->dimension[from];
     const int64_t factor =
         mul_saturated(dimension->times / own->times, own->over / dimension->over);
     dimension->extent = max64(dimension->extent, ceil_div(own->extent, factor));
-    for (int64_t i = first; i < min64(first + pass->sinks.count, joint->sinks.count); i++) {
-        const sink_t *alone = &pass->sinks.items[i - first];
-        joint->sinks.items[i].axis[joint->rank] = alone->axis[from];
-        joint->sinks.items[i].scale[joint->rank] = mul_saturated(alone->scale[from], factor);
+    for (int64_t i = 0; i < pass->sinks.count; i++) {
+        sinks[i].axis[joint->rank] = pass->sinks.items[i].axis[from];
+        sinks[i].scale[joint->rank] = mul_saturated(pass->sinks.items[i].scale[from], factor);
     }
     return dimension->times < INT32_MAX && factor < INT32_MAX;
 }
@@ -43,10 +42,11 @@ static bool adopt_dimension(pass_t *joint, int64_t first, const pass_t *pass, in
 /* The grid has the dimensions that both run along, in steps that are whole for both. */
 static pass_t joint_pass(const pass_t *a, const pass_t *b)
 {
-    pass_t joint = {.anchor = a->anchor};
-    for (int64_t i = 0; i < a->sinks.count + b->sinks.count; i++)
-        PUSH(joint.sinks,
-             i < a->sinks.count ? a->sinks.items[i] : b->sinks.items[i - a->sinks.count]);
+    const int64_t count = a->sinks.count + b->sinks.count;
+    pass_t joint = {.sinks = {NEW(sink_t, count), count, count}, .anchor = a->anchor};
+    for (int64_t i = 0; i < count; i++)
+        joint.sinks.items[i] =
+            i < a->sinks.count ? a->sinks.items[i] : b->sinks.items[i - a->sinks.count];
     for (int dim = 0, other = 0; dim < a->rank && a->dimension[dim].anchor_axis != NO_AXIS; dim++) {
         const dimension_t *one = &a->dimension[dim], *two = b->dimension;
         while (other < b->rank && (unsigned)two[other].anchor_axis < (unsigned)one->anchor_axis)
@@ -56,8 +56,8 @@ static pass_t joint_pass(const pass_t *a, const pass_t *b)
         joint.dimension[joint.rank] = (dimension_t){.anchor_axis = one->anchor_axis,
                                                     lcm64(one->times, two[other].times),
                                                     gcd64(one->over, two[other].over)};
-        if (adopt_dimension(&joint, 0, a, dim) &&
-            adopt_dimension(&joint, a->sinks.count, b, other++))
+        if (adopt_dimension(&joint, joint.sinks.items, a, dim) &&
+            adopt_dimension(&joint, joint.sinks.items + a->sinks.count, b, other++))
             joint.rank++;
     }
     return joint;

@@ -14,6 +14,7 @@ enum {
     LEAST_TRANSFER = 2 * MIB, /* below this, more batches are not worth their balance */
     GOOD_GPU_WORKSPACE = 512 * MIB,
     GOOD_CPU_WORKSPACE = 256 * MIB,
+    GOOD_POINTS = 1 << 30, /* a run can stop and be saved only between batches */
     BATCHES_A_RANK = 8,
     DEFAULT_SLOTS = 6,
     MOST_DEFAULT_SLOTS = 34,
@@ -90,7 +91,7 @@ static bool wants_smaller(const search_t *search)
     /* Every batch goes over the state of the reductions once, so it should not be smaller. */
     const int64_t good_transfer =
         max64(GOOD_TRANSFER, min64(needs->state, (int64_t)4 * GOOD_TRANSFER));
-    return transfer > good_transfer ||
+    return transfer > good_transfer || needs->points > GOOD_POINTS ||
            needs->workspace >
                (limits->shares_host_memory ? GOOD_CPU_WORKSPACE : GOOD_GPU_WORKSPACE) ||
            tiles < limits->ranks ||
@@ -145,7 +146,7 @@ static int64_t smaller_tile(const search_t *search, int dim)
 static double size_of(const needs_t *needs)
 {
     return (double)needs->slot_in + (double)needs->slot_out + (double)needs->workspace +
-           (double)needs->resident;
+           (double)needs->resident + fmax(needs->points - GOOD_POINTS / 2.0, 0);
 }
 
 /* Takes the cut that adds least cost for the memory it saves, leaning to the slower dimensions.
