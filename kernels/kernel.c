@@ -141,8 +141,8 @@ void kernel_simplify(kernel_t *kernel, int joined[MAX_RANK])
             box.extent[last = box.rank++] = 1;
         joined[axis] = last;
         box.extent[last] *= extent;
-        ragged |= (uint32_t)is_ragged << last;
-        reduced |= (uint32_t)is_reduced << last;
+        ragged |= is_ragged ? 1U << last : 0;
+        reduced |= is_reduced ? 1U << last : 0;
         for (int64_t i = 0; i < kernel->operands.count; i++)
             kernel->operands.items[i].stride[last] = kernel->operands.items[i].stride[axis];
     }

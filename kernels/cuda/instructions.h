@@ -1,0 +1,27 @@
+/* The CUDA C++ of single instructions. Value N is the variable vN; generate.c declares the rest. */
+#pragma once
+
+#include <inttypes.h>
+
+#include "kernels/kernel.h"
+
+/* Formats for a signed and an unsigned 64-bit literal. */
+#define I64 "%" PRId64 "LL"
+#define BITS "0x%" PRIx64 "ULL"
+
+/* As scalar.h names them. */
+extern const char *const type_names[DTYPE_COUNT];
+
+typedef struct {
+    text_t *out;
+    const kernel_t *kernel;
+} writer_t;
+
+void write_instruction(const writer_t *writer, int position);
+
+/* Writes `target = op(a, b, c);` for operands of type `dtype`. */
+void write_op(text_t *out, const char *target, op_t op, dtype_t dtype, const char *a, const char *b,
+              const char *c);
+
+/* Folds what the thread has gathered into memory. */
+void write_flush(text_t *out, const instruction_t *fold, int position);
