@@ -119,7 +119,7 @@ const option_t options[] = {
     {"--quiet", NULL, PLACED, OPTION_FLAG, FIELD(options.quiet),
      "print no progress or notices; warnings and errors stay", NULL, 0},
     {"--help", NULL, ALL, OPTION_FLAG, FIELD(help), "print this help", "-h", 0},
-    {"--version", NULL, ALL, OPTION_FLAG, FIELD(version),
-     "print the version, the back ends and the libraries", NULL, 0},
+    {"--version", NULL, ALL, OPTION_FLAG, FIELD(version), "print the version and the back ends",
+     NULL, 0},
     {0},
 };
