@@ -30,15 +30,27 @@ struct lock {
     bool held, releasing;
 };
 
-/* Empty if the file cannot be read. It is opened anew, which makes NFS ask the server. */
+/* Returns 0 or an error number. The file is opened anew, which makes NFS ask the server. */
+static int read_once(const char *path, label_t *text)
+{
+    const int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return errno;
+    const ssize_t got = read(descriptor, text->chars, sizeof text->chars - 1);
+    const int error = got < 0 ? errno : 0;
+    text->chars[max64(got, 0)] = '\0';
+    (void)close(descriptor);
+    return error;
+}
+
+/* Empty if the file cannot be read. A passing failure must not look like another holder. */
 static label_t read_small(const char *path)
 {
+    enum { TRIES = 3 };
     label_t text = {""};
-    const int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    if (descriptor >= 0) {
-        text.chars[max64(read(descriptor, text.chars, sizeof text.chars - 1), 0)] = '\0';
-        (void)close(descriptor);
-    }
+    int tries = 0;
+    while (read_once(path, &text) != 0 && ++tries < TRIES)
+        continue;
     return text;
 }
 
@@ -85,7 +97,10 @@ static label_t describe_self(void)
 
 static status_t refuse(const lock_t *lock, diag_t *diag)
 {
-    const label_t seen = read_small(lock->path);
+    label_t seen = {""};
+    const int error = read_once(lock->path, &seen);
+    if (error && error != ENOENT)
+        return FAIL_ERRNO(diag, error, "cannot read the lock %s", lock->path);
     const int length = (int)strcspn(seen.chars, "\n");
     return REFUSE(diag, "another run is writing %s (%.*s%sit holds the lock %s)", lock->output,
                   length, seen.chars, length ? "; " : "", lock->path);
@@ -114,10 +129,15 @@ static bool holder_lives(const lock_t *lock, bool flocked)
     return false;
 }
 
+static bool names_us(const lock_t *lock, const label_t *seen)
+{
+    return strncmp(seen->chars, lock->holder.chars, strlen(lock->holder.chars)) == 0;
+}
+
 static bool is_ours(const lock_t *lock)
 {
-    return strncmp(read_small(lock->path).chars, lock->holder.chars, strlen(lock->holder.chars)) ==
-           0;
+    const label_t seen = read_small(lock->path);
+    return names_us(lock, &seen);
 }
 
 static status_t sign(const lock_t *lock, int64_t count, diag_t *diag)
@@ -205,7 +225,8 @@ status_t lock_take(const char *output, lock_t **lock, bool *inherited, diag_t *d
 status_t lock_check(lock_t *lock, diag_t *diag)
 {
     monitor_enter(&lock->monitor);
-    const bool lost = *read_small(lock->path).chars && !is_ours(lock);
+    const label_t seen = read_small(lock->path);
+    const bool lost = *seen.chars && !names_us(lock, &seen);
     monitor_leave(&lock->monitor);
     return lost ? FAIL(diag, "another run has taken over %s", lock->output) : STATUS_OK;
 }
