@@ -36,9 +36,13 @@ set_source_files_properties(cpu/loops_avx2.c PROPERTIES COMPILE_OPTIONS "${loop_
 if(H5MILL_CUDA AND CMAKE_CUDA_COMPILER)
   if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
     set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90)
+    set(oldest_architecture 70-real) # which CUDA 13 has dropped
   endif()
   enable_language(CUDA)
   find_package(CUDAToolkit 11.8 REQUIRED)
+  if(CUDAToolkit_VERSION VERSION_LESS 13)
+    list(PREPEND CMAKE_CUDA_ARCHITECTURES ${oldest_architecture})
+  endif()
   file(GLOB cuda_sources CONFIGURE_DEPENDS cuda/*.c cuda/*.cu)
   target_sources(h5mill_kernels PRIVATE ${cuda_sources})
   set_target_properties(h5mill_kernels PROPERTIES CUDA_ARCHITECTURES "${CMAKE_CUDA_ARCHITECTURES}"
