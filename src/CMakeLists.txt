@@ -1,4 +1,5 @@
 pkg_check_modules(YAML REQUIRED IMPORTED_TARGET yaml-0.1)
+pkg_check_modules(PNG REQUIRED IMPORTED_TARGET libpng)
 set(MPI_CXX_SKIP_MPICXX ON)
 find_package(MPI REQUIRED COMPONENTS C)
 
@@ -32,8 +33,8 @@ list(FILTER cli_sources EXCLUDE REGEX "/main\\.c$")
 add_library(h5mill_cli STATIC ${cli_sources})
 target_link_libraries(h5mill_cli PUBLIC h5mill_front h5mill_ranks)
 
-h5mill_library(h5mill_engine FOLDERS graph lang plan ring run
-               PUBLIC h5mill_io h5mill_kernels h5mill_front h5mill_ranks)
+h5mill_library(h5mill_engine FOLDERS graph lang plan preview ring run
+               PUBLIC h5mill_io h5mill_kernels h5mill_front h5mill_ranks PRIVATE PkgConfig::PNG)
 add_executable(h5mill cli/main.c)
 target_link_libraries(h5mill PRIVATE h5mill_cli h5mill_engine)
 set_target_properties(h5mill PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
