@@ -1,13 +1,14 @@
 #include "base/diag.h"
 
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 static bool print_notices = true, print_warnings = true;
-static _Atomic bool output_is_complete;
+static _Atomic bool output_is_complete, line_is_drawn;
 static void (*fatal_handler)(void);
 
 void diag_record(diag_t *diag, status_t status, const char *format, ...)
@@ -49,12 +50,26 @@ void diag_set_voice(bool notices, bool warnings)
     print_warnings = warnings;
 }
 
+#define CLEAR_LINE "\r\033[K"
+
+/* With wrapping off, so that a narrow terminal does not scroll. */
+void diag_draw_line(const char *line)
+{
+    if (line && print_notices) {
+        line_is_drawn = true;
+        (void)fprintf(stderr, CLEAR_LINE "\033[?7lh5mill: %s\033[?7h", line);
+    } else if (atomic_exchange(&line_is_drawn, false)) {
+        (void)fputs(CLEAR_LINE, stderr);
+    }
+}
+
 /* One write per line, so that lines of several ranks do not interleave. */
 PRINTF_LIKE(2, 0) static void say(const char *label, const char *format, va_list args)
 {
     char line[DIAG_CAPACITY];
     (void)vsnprintf(line, sizeof line, format, args);
-    (void)fprintf(stderr, "h5mill: %s%s\n", label, line);
+    (void)fprintf(stderr, "%sh5mill: %s%s\n",
+                  atomic_exchange(&line_is_drawn, false) ? CLEAR_LINE : "", label, line);
 }
 
 void diag_notice(const char *format, ...)

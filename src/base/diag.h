@@ -55,6 +55,9 @@ void diag_set_voice(_Bool notices, _Bool warnings);
 void diag_notice(const char *format, ...) PRINTF_LIKE(1, 2);
 void diag_warn(const char *format, ...) PRINTF_LIKE(1, 2);
 
+/* For a terminal: a notice that the next one, or any message, replaces. NULL takes it away. */
+void diag_draw_line(const char *line);
+
 /* Ends the process where no caller could recover: no memory for bookkeeping, or a broken lock.
  * The handler runs after the message is printed, to end the other ranks. */
 _Noreturn void diag_fatal(const char *format, ...) PRINTF_LIKE(1, 2);

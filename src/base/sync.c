@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -106,4 +107,14 @@ bool nap_within(double begin, double seconds)
         return false;
     (void)nanosleep(&(struct timespec){.tv_nsec = 20000000}, NULL);
     return true;
+}
+
+status_t seconds_from_environment(const char *name, double *seconds, diag_t *diag)
+{
+    const char *text = getenv(name);
+    char *end = NULL;
+    *seconds = text && *text ? strtod(text, &end) : -1;
+    if (end && (*end || !(*seconds >= 0)))
+        return REFUSE(diag, "%s is a number of seconds, not '%s'", name, text);
+    return STATUS_OK;
 }

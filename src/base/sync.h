@@ -38,5 +38,8 @@ void thread_be_prompt(bool prompt);
 /* Monotonic, from an arbitrary origin. */
 double clock_seconds(void);
 
+/* A variable's number of seconds; negative if it is not set. */
+status_t seconds_from_environment(const char *name, double *seconds, diag_t *diag);
+
 /* For polling: sleeps a moment, unless `seconds` have passed since `begin`, which gives false. */
 bool nap_within(double begin, double seconds);

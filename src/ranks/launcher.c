@@ -7,9 +7,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/mem.h"
+#include "ranks/system.h"
 
 /* mpirun comes before Slurm, because it starts its daemons with srun. */
 static const struct {
@@ -174,4 +176,34 @@ void launcher_after_init(void)
             ntohs(peer.sin_port) == port)
             (void)setsockopt(descriptor, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
     }
+}
+
+bool launcher_is_daemon(int process, int *parent)
+{
+    static const char *const daemons[] = {"mpirun", "mpiexec", "orterun", "orted", "prterun"};
+    /* PID (NAME) STATE PARENT ... */
+    const text_t stat = system_read("/proc/%d/stat", process);
+    const char *name = strchr(stat.chars, '('), *name_end = strrchr(stat.chars, ')');
+    bool is_daemon = false;
+    for (int64_t i = 0; name && i < COUNT_OF(daemons); i++)
+        is_daemon |= strncmp(name + 1, daemons[i], strlen(daemons[i])) == 0;
+    *parent = name_end && strlen(name_end) > 4 ? (int)strtol(name_end + 4, NULL, 10) : 0;
+    free(stat.chars);
+    return is_daemon;
+}
+
+bool launcher_shows_on_terminal(void)
+{
+    const char *kind = getenv("TERM");
+    struct stat own;
+    if (!kind || strcmp(kind, "dumb") == 0 || fstat(STDERR_FILENO, &own) != 0)
+        return false;
+    /* mpirun takes a rank's standard error through a pipe, and copies it to its own. */
+    int parent = 0;
+    if (!S_ISFIFO(own.st_mode) || !launcher_is_daemon(getppid(), &parent))
+        return isatty(STDERR_FILENO);
+    char target[16] = "";
+    return readlink(label_format("/proc/%d/fd/2", getppid()).chars, target, sizeof target - 1) >
+               0 &&
+           (strstr(target, "/dev/pts/") == target || strstr(target, "/dev/tty") == target);
 }

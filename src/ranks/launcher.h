@@ -22,3 +22,10 @@ void launcher_after_init(void);
 /* An Open MPI parameter as the user or the site set it, in the environment or in a file; empty
  * where nobody did. */
 label_t launcher_setting(const char *name);
+
+/* Whether a process is mpirun, or its daemon on another node. `parent` is 0 if it is not known. */
+bool launcher_is_daemon(int process, int *parent);
+
+/* Whether standard error ends on a terminal that can redraw a line: directly, or through an mpirun
+ * on this node. */
+bool launcher_shows_on_terminal(void);

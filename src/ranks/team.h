@@ -47,8 +47,13 @@ typedef enum { TEAM_SUM, TEAM_MIN, TEAM_MAX, TEAM_OR } team_op_t;
 status_t team_allreduce(team_t *team, void *data, int64_t count, dtype_t dtype, team_op_t op,
                         diag_t *diag);
 
+/* How far some work has come. */
+typedef struct {
+    int64_t batches, bytes;
+} team_tally_t;
+
 /* Work that runs on other threads while the main thread watches the other ranks. All its
- * functions are called from one thread, which need not be the main one. */
+ * functions but the last are called from one thread, which need not be the main one. */
 typedef struct {
     /* Returns whether the work has ended, after waiting for that at most `seconds`. */
     bool (*wait)(void *context, double seconds);
@@ -61,6 +66,9 @@ typedef struct {
      * called, at most once, on every such rank: it asks the work to end soon and in good order. */
     bool (*interrupted)(void *context);
     void (*halt)(void *context);
+    /* Both or neither. Now and then, rank 0's main thread shows the sum of all ranks' tallies. */
+    team_tally_t (*tally)(void *context);
+    void (*show)(void *context, team_tally_t all);
 } team_work_t;
 
 /* Collective. Returns when the work has ended on every rank; a failure on one cancels the others

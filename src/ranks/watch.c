@@ -5,6 +5,7 @@
  *
  * The main thread sleeps on the team's monitor, where a worker's claim wakes it at once. It cannot
  * sleep in the work's own `wait` at the same time, so a lookout thread does that. */
+#include <math.h>
 #include <stdlib.h>
 
 #include "base/mem.h"
@@ -12,6 +13,7 @@
 
 typedef enum {
     SAY_ADD, /* to rank 0, with an amount */
+    SAY_TALLY,
     SAY_FAILED,
     SAY_INTERRUPTED,
     SAY_ENDED,
@@ -24,7 +26,10 @@ typedef enum {
 
 typedef struct {
     int64_t saying, value;
+    team_tally_t tally; /* the sender's, with everything that it says */
 } message_t;
+
+enum { MESSAGE_WORDS = sizeof(message_t) / sizeof(int64_t) };
 
 typedef struct {
     message_t message;
@@ -34,6 +39,7 @@ typedef struct {
 /* What the work has come to. */
 typedef struct {
     bool failed, interrupted, ended;
+    team_tally_t tally;
 } progress_t;
 
 typedef struct {
@@ -51,6 +57,8 @@ typedef struct {
     int ended_peers; /* on rank 0 */
     bool cancel_sent, halt_sent, released;
     double last_event;
+    team_tally_t *tallies; /* on rank 0, of each peer; negative until it has told */
+    double tally_due;
 } watch_t;
 
 /* Seconds. A failure takes two of the first and one of the second to reach every rank. */
@@ -58,6 +66,9 @@ static const double lookout_step = 0.02, idle_nap = 0.02;
 
 /* Rank 0 looks for claims less often once none has come for a while. */
 static const double busy_counter_nap = 100e-6, quiet_counter_nap = 500e-6, quiet_after = 0.05;
+
+/* Tallies are told less often where they would add up to more messages a second than this. */
+static const double tally_step = 0.2, most_tallies_a_second = 1000;
 
 static void *look_out(void *argument)
 {
@@ -69,6 +80,10 @@ static void *look_out(void *argument)
         progress.ended = work->wait(work->context, lookout_step);
         progress.failed = progress.failed || work->failed(work->context);
         progress.interrupted = work->interrupted && work->interrupted(work->context);
+        if (work->tally)
+            progress.tally = work->tally(work->context);
+        if (work->show && watch->team->size == 1)
+            work->show(work->context, progress.tally);
         monitor_enter(monitor);
         if (progress.ended || progress.failed != watch->progress.failed)
             monitor_notify(monitor);
@@ -98,12 +113,14 @@ static void cancel_here(watch_t *watch)
 static status_t say(watch_t *watch, int peer, saying_t saying, int64_t value)
 {
     envelope_t *envelope = &watch->outbox[(int64_t)peer * SAY_COUNT + saying];
-    /* Only ADD and BEFORE are said twice, and only once the last has been answered. */
+    /* ADD and BEFORE are said again only once the last has been answered, and TALLY once it is out.
+     */
     TRY(team_wait(watch->team, &envelope->request, 0, watch->diag));
-    envelope->message = (message_t){saying, value};
-    watch->last_event = clock_seconds();
+    envelope->message = (message_t){saying, value, watch->told.tally};
+    if (saying != SAY_TALLY)
+        watch->last_event = clock_seconds();
     return MPI_CHECKED(watch->team,
-                       MPI_Isend(&envelope->message, 2, MPI_INT64_T, peer, TAG_WATCH,
+                       MPI_Isend(&envelope->message, MESSAGE_WORDS, MPI_INT64_T, peer, TAG_WATCH,
                                  MPI_COMM_WORLD, &envelope->request),
                        watch->diag);
 }
@@ -160,6 +177,10 @@ static void answer_claims(watch_t *watch, int64_t before)
 
 static status_t hear(watch_t *watch, int peer, message_t message)
 {
+    if (watch->team->rank == 0)
+        watch->tallies[peer] = message.tally;
+    if (message.saying == SAY_TALLY)
+        return STATUS_OK;
     watch->last_event = clock_seconds();
     if (message.saying == SAY_ADD)
         return say(watch, peer, SAY_BEFORE, add_here(watch->team, message.value));
@@ -183,8 +204,8 @@ static status_t hear_all(watch_t *watch)
     while (team->rank == 0 ? watch->ended_peers < team->size - 1 : !watch->released) {
         if (inbox->request == MPI_REQUEST_NULL)
             TRY(MPI_CHECKED(team,
-                            MPI_Irecv(&inbox->message, 2, MPI_INT64_T, MPI_ANY_SOURCE, TAG_WATCH,
-                                      MPI_COMM_WORLD, &inbox->request),
+                            MPI_Irecv(&inbox->message, MESSAGE_WORDS, MPI_INT64_T, MPI_ANY_SOURCE,
+                                      TAG_WATCH, MPI_COMM_WORLD, &inbox->request),
                             watch->diag));
         int arrived = 0;
         MPI_Status sender;
@@ -232,6 +253,34 @@ static status_t tell(watch_t *watch)
     return STATUS_OK;
 }
 
+static void show_tallies(const watch_t *watch)
+{
+    team_tally_t all = watch->told.tally;
+    for (int peer = 1; peer < watch->team->size; peer++) {
+        if (watch->tallies[peer].batches < 0)
+            return;
+        all.batches += watch->tallies[peer].batches;
+        all.bytes += watch->tallies[peer].bytes;
+    }
+    watch->work->show(watch->work->context, all);
+}
+
+static status_t pass_on_tally(watch_t *watch)
+{
+    team_t *team = watch->team;
+    if (!watch->work->tally || clock_seconds() < watch->tally_due)
+        return STATUS_OK;
+    watch->tally_due = clock_seconds() + fmax(tally_step, team->size / most_tallies_a_second);
+    if (team->rank == 0) {
+        show_tallies(watch);
+        return STATUS_OK;
+    }
+    int is_out = 0;
+    TRY(MPI_CHECKED(team, MPI_Test(&watch->outbox[SAY_TALLY].request, &is_out, MPI_STATUS_IGNORE),
+                    watch->diag));
+    return is_out && !watch->told.ended ? say(watch, 0, SAY_TALLY, 0) : STATUS_OK;
+}
+
 /* Until something happens here, or it is time to look for messages again. */
 static void rest(watch_t *watch)
 {
@@ -256,6 +305,7 @@ static status_t converse(watch_t *watch)
     for (;;) {
         TRY(hear_all(watch));
         TRY(tell(watch));
+        TRY(pass_on_tally(watch));
         if (watch->released)
             break;
         rest(watch);
@@ -276,6 +326,11 @@ status_t team_watch(team_t *team, const team_work_t *work, diag_t *diag)
     watch.outbox = NEW(envelope_t, watch.outbox_count);
     for (int64_t i = 0; i < watch.outbox_count; i++)
         watch.outbox[i].request = MPI_REQUEST_NULL;
+    watch.tallies = NEW(team_tally_t, team->rank == 0 ? team->size : 0);
+    for (int peer = 1; team->rank == 0 && peer < team->size; peer++)
+        watch.tallies[peer].batches = -1;
+    if (work->tally)
+        watch.progress.tally = work->tally(work->context);
     watch.last_event = clock_seconds();
 
     /* Without the lookout or MPI nobody can tell the other ranks, and workers would wait for ever.
@@ -287,6 +342,7 @@ status_t team_watch(team_t *team, const team_work_t *work, diag_t *diag)
         diag_fatal("%s", team->breakage.message);
     thread_join(&lookout);
     free(watch.outbox);
+    free(watch.tallies);
     return STATUS_OK;
 }
 

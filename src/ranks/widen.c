@@ -21,8 +21,6 @@ static const char *const binding_settings[] = {
 
 static const char *const binding_programs[] = {"taskset", "numactl", "hwloc-bind", "likwid-pin"};
 
-static const char *const daemons[] = {"mpirun", "mpiexec", "orterun", "orted", "prterun"};
-
 static bool speaks_of_binding(const char *text)
 {
     static const char *const words[] = {
@@ -97,16 +95,8 @@ static int find_daemon(const cores_t *mine)
 {
     int process = getppid();
     while (process > 1) {
-        /* PID (NAME) STATE PARENT ... */
-        const text_t stat = system_read("/proc/%d/stat", process);
-        const char *name = strchr(stat.chars, '('), *name_end = strrchr(stat.chars, ')');
-        bool is_daemon = false;
-        for (int64_t i = 0; name && i < COUNT_OF(daemons); i++)
-            is_daemon |= strncmp(name + 1, daemons[i], strlen(daemons[i])) == 0;
-        const int parent =
-            name_end && strlen(name_end) > 4 ? (int)strtol(name_end + 4, NULL, 10) : 0;
-        free(stat.chars);
-        if (is_daemon)
+        int parent = 0;
+        if (launcher_is_daemon(process, &parent))
             return process;
         const cores_t theirs = cores_of_process(process);
         process = cores_equal(mine, &theirs) ? parent : 0;

@@ -68,6 +68,14 @@ void activity_count(activity_t *activity, const totals_t *more)
     monitor_leave(&activity->lock);
 }
 
+int64_t activity_bytes(activity_t *activity)
+{
+    monitor_enter(&activity->lock);
+    const totals_t totals = activity->totals;
+    monitor_leave(&activity->lock);
+    return totals.bytes_decoded > 0 ? totals.bytes_decoded : totals.bytes_written;
+}
+
 void activity_trace(const activity_t *activity, int rank, text_t *json)
 {
     enum { KINDS = 4, ROWS_A_KIND = 100000 };

@@ -54,5 +54,8 @@ void activity_leave(activity_t *activity, timed_span_t span); /* fills in `end` 
 void activity_add(activity_t *activity, timed_span_t span);
 void activity_count(activity_t *activity, const totals_t *more); /* adds all but `busy` */
 
+/* A measure of the work so far: the bytes decoded, or those written where nothing is read. */
+int64_t activity_bytes(activity_t *activity);
+
 /* Appends this rank's events in Chrome's trace format, each followed by a comma. */
 void activity_trace(const activity_t *activity, int rank, text_t *json);

@@ -245,6 +245,22 @@ static void halt(void *context)
     monitor_leave(&ring->lock);
 }
 
+static team_tally_t tally(void *context)
+{
+    ring_t *ring = context;
+    monitor_enter(&ring->lock);
+    const int64_t batches = ring->drained;
+    monitor_leave(&ring->lock);
+    return (team_tally_t){batches,
+                          activity_bytes(ring->task->rig->activity) - ring->task->bytes_before};
+}
+
+static void show(void *context, team_tally_t all)
+{
+    const ring_task_t *task = ((ring_t *)context)->task;
+    task->show(task->audience, all);
+}
+
 ring_t *ring_create(const ring_task_t *task)
 {
     ring_t *ring = NEW(ring_t, 1);
@@ -279,7 +295,9 @@ status_t ring_advance(ring_t *ring, team_t *team, double deadline, diag_t *diag)
         ring->ended = true;
     }
     const status_t watched = team_watch(
-        team, &(team_work_t){has_ended, has_failed, cancel, ring, is_interrupted, halt}, diag);
+        team,
+        &(team_work_t){has_ended, has_failed, cancel, ring, is_interrupted, halt, tally, show},
+        diag);
     if (watched != STATUS_OK)
         cancel(ring);
     thread_join(&issuer);

@@ -12,13 +12,10 @@ static const double least_interval = 3, work_over_saving = 20, bytes_a_second = 
 
 status_t checkpoint_configure(execution_t *execution, diag_t *diag)
 {
-    const char *text = getenv("H5MILL_CHECKPOINT_SECONDS");
-    char *end = NULL;
-    status_t status = STATUS_OK;
-    execution->progress.interval = text && *text ? strtod(text, &end) : -1;
-    if (end && (*end || !(execution->progress.interval >= 0)))
-        status = REFUSE(diag, "H5MILL_CHECKPOINT_SECONDS is a number of seconds, not '%s'", text);
-    return team_agree(execution->team, status, diag);
+    return team_agree(
+        execution->team,
+        seconds_from_environment("H5MILL_CHECKPOINT_SECONDS", &execution->progress.interval, diag),
+        diag);
 }
 
 static double bytes_to_write(execution_t *execution, const pass_t *pass)

@@ -98,7 +98,11 @@ static status_t fill_targets(execution_t *execution, const pass_t *pass, bool co
                         pass,
                         targets,
                         .continues_folds = continues && team_rank(team) == 0,
-                        .interrupted = signals_pending};
+                        .interrupted = signals_pending,
+                        .show = meter_show,
+                        .audience = &execution->meter,
+                        .bytes_before = execution->bytes_before};
+    meter_begin_pass(&execution->meter, pass, pass->tiles - spans_count(&tiles));
     add_share(&tiles, team_rank(team), team_size(team), 0, &task.tiles);
     execution->passes += pass->needs.reads_inputs;
     ring_t *ring = ring_create(&task);

@@ -5,6 +5,7 @@
 #include "io/lock.h"
 #include "ring/ring.h"
 #include "run/fingerprint.h"
+#include "run/meter.h"
 #include "run/run.h"
 
 /* What has been done, and how much of it has been saved. */
@@ -27,7 +28,9 @@ typedef struct {
     rig_t *rig;
     output_t *output;
     progress_t progress;
-    int64_t passes; /* that have read the inputs */
+    meter_t meter;
+    int64_t bytes_before; /* see activity_bytes; at the start of the round */
+    int64_t passes;       /* that have read the inputs */
 } execution_t;
 
 /* Continues it if the journal has an open pass, which must be this one. Stops on a signal. */

@@ -102,6 +102,7 @@ static status_t start(runner_t *run, diag_t *diag)
     run->broken = true;
     run->opening = (diag_t){0};
     TRY(team_agree(team, signals_catch_all(diag), diag));
+    TRY(team_agree(team, meter_configure(&run->execution.meter, diag), diag));
     status_t status = team_agree(team, thread_start(&opener, open_program, run, diag), diag);
     if (status == STATUS_OK && !run->rig.device)
         status = open_device(run, diag);
@@ -136,7 +137,11 @@ static status_t run_round(runner_t *run, bool first, bool *more, diag_t *diag)
     TRY_OUT(resume_afresh(execution, diag));
     trace_step(run, "plan");
     run->jobs_on_device += first;
-    TRY_OUT(resume_passes(execution, &plan, diag));
+    execution->bytes_before = activity_bytes(&run->activity);
+    meter_begin_round(&execution->meter, &plan, program->meaning.uncounted.count > 0);
+    status = resume_passes(execution, &plan, diag);
+    meter_end_round(&execution->meter);
+    TRY_OUT(status);
     run->mark = clock_seconds();
     *more = program->meaning.uncounted.count > 0;
     for (int64_t i = 0; i < program->meaning.uncounted.count; i++)
