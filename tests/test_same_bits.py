@@ -30,6 +30,8 @@ ON_EVERY_BACK_END = [
 ON_ONE_BACK_END = [
     "sum(log1p(abs(x)) * sin(y), axis=0)",
     "tanh(y)",
+    "sum(x * 1e-312, axis=0)",
+    "sum(where(x > 3 * abs(y), inf, where(x < -3 * abs(y), -inf, x))[:3], axis=0)",
     "uniform_filter(x, (5, 3, 1))",
     "gaussian_filter(y, (1.5, 0, 1))",
 ]
@@ -98,3 +100,10 @@ def test_sums_are_rounded_once(mill):
     assert_same(data["rows"], [math.fsum(row) for row in x])
     assert_same(data["reversed"], data["columns"])
     assert_same(data["rest"], 15.0)
+
+
+def test_long_sums_of_narrow_integers_do_not_overflow_on_the_way(mill):
+    rows = 140_000  # one thread's quarter of them is more than an int32 can gather
+    x = np.broadcast_to(np.uint16(65535), (rows, 32))
+    sums = ["sum(x, axis=0)", "sum(int16(x ^ 32767), axis=0)", "sum(x, axis=0, dtype=uint32)"]
+    mill.verify({"x": x}, sums, "--batch", rows, "--threads", 1)

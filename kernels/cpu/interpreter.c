@@ -1,25 +1,9 @@
-/* The box is cut into vectors along one axis. An "item" is one place along the axes that are kept,
- * and its "turns" are the places along the reduced ones; folds gather over the turns in a vector of
- * their own and touch memory once. Each instruction runs at the outermost level it can. */
-#include "kernels/cpu/interpreter.h"
-
+/* Running a prepared kernel; prepared.h explains the words. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/sync.h"
-
-typedef enum { ONCE, EACH_ITEM, EACH_TURN, LEVELS } level_t;
-
-struct prepared_kernel {
-    const kernel_t *kernel;
-    const loops_t *const *loops;
-    int vector_axis;
-    int64_t bins;      /* of all folds */
-    bool bins_by_item; /* it folds into bins, with the vector along a kept axis */
-    LIST(int) order[LEVELS];
-    int *home; /* the vector that holds each instruction's value */
-    int vectors;
-};
+#include "kernels/cpu/prepared.h"
 
 typedef struct {
     const prepared_kernel_t *prepared;
@@ -38,92 +22,6 @@ typedef struct {
     const void **value;
     char **own_bins; /* of each fold into bins that other parts share */
 } frame_t;
-
-static int choose_vector_axis(const shape_t *box)
-{
-    enum { LONG_ENOUGH = 32 };
-    int best = box->rank - 1;
-    for (int axis = best - 1; axis >= 0 && box->extent[best] < LONG_ENOUGH; axis--)
-        if (box->extent[axis] > box->extent[best])
-            best = axis;
-    return best;
-}
-
-static level_t level_of(const kernel_t *kernel, const instruction_t *instruction,
-                        const level_t *levels)
-{
-    if (instruction->action == DO_STORE || instruction->action == DO_FOLD)
-        return EACH_TURN;
-    const level_t innermost_kept = kernel->reduced ? EACH_ITEM : EACH_TURN;
-    level_t level = ONCE;
-    for (int k = 0; k < 3; k++) {
-        if (instruction->arg[k] != NO_VALUE && levels[instruction->arg[k]] > level)
-            level = levels[instruction->arg[k]];
-        for (int axis = 0; instruction->operand[k] != NO_VALUE && axis < kernel->box.rank; axis++) {
-            const level_t moves = has_axis(kernel->reduced, axis) ? EACH_TURN : innermost_kept;
-            if (kernel->operands.items[instruction->operand[k]].stride[axis] && moves > level)
-                level = moves;
-        }
-    }
-    return level;
-}
-
-/* Values of the innermost level share vectors; all others outlive a turn. */
-static void assign_vectors(prepared_kernel_t *prepared, const level_t *levels)
-{
-    const instruction_t *code = prepared->kernel->code.items;
-    const int count = (int)prepared->kernel->code.count;
-    int *last_use = NEW(int, count), *unused = NEW(int, count), unused_count = 0;
-    for (int i = 0; i < count; i++)
-        for (int k = 0; k < 3; k++)
-            if (code[i].arg[k] != NO_VALUE)
-                last_use[code[i].arg[k]] = i;
-    prepared->vectors = WINDOW_SPARE_VECTORS;
-    for (int i = 0; i < count; i++) {
-        const bool brief = levels[i] == EACH_TURN && code[i].action != DO_FOLD;
-        if (code[i].action != DO_STORE && code[i].action != DO_CHECK)
-            prepared->home[i] =
-                brief && unused_count ? unused[--unused_count] : prepared->vectors++;
-        for (int k = 0; k < 3; k++) {
-            const int arg = code[i].arg[k];
-            if (arg != NO_VALUE && last_use[arg] == i && levels[arg] == EACH_TURN) {
-                unused[unused_count++] = prepared->home[arg];
-                last_use[arg] = NO_VALUE;
-            }
-        }
-    }
-    free(last_use);
-    free(unused);
-}
-
-prepared_kernel_t *interpreter_prepare(const kernel_t *kernel)
-{
-    prepared_kernel_t *prepared = NEW(prepared_kernel_t, 1);
-    prepared->kernel = kernel;
-    prepared->loops = loops_choose();
-    prepared->vector_axis = choose_vector_axis(&kernel->box);
-    prepared->home = NEW(int, kernel->code.count);
-    level_t *levels = NEW(level_t, kernel->code.count);
-    for (int i = 0; i < kernel->code.count; i++) {
-        const instruction_t *instruction = &kernel->code.items[i];
-        levels[i] = level_of(kernel, instruction, levels);
-        PUSH(prepared->order[levels[i]], i);
-        prepared->bins += instruction->bins;
-        prepared->bins_by_item |=
-            instruction->bins && !has_axis(kernel->reduced, prepared->vector_axis);
-    }
-    assign_vectors(prepared, levels);
-    free(levels);
-    return prepared;
-}
-
-void interpreter_free(prepared_kernel_t *prepared)
-{
-    for (int level = 0; level < LEVELS; level++)
-        free(prepared->order[level].items);
-    free(prepared->home);
-    free(prepared);
-}
 
 void status_raise(int32_t *status, int32_t value)
 {
@@ -155,7 +53,7 @@ static int64_t vector_stride(const frame_t *frame, int operand)
 
 static char *home_of(const frame_t *frame, int position)
 {
-    return frame->vectors + (int64_t)frame->job->prepared->home[position] * VECTOR_BYTES;
+    return frame->vectors + frame->job->prepared->code[position].home;
 }
 
 static void fill(const frame_t *frame, dtype_t dtype, int64_t bits, int64_t count, void *out)
@@ -200,14 +98,29 @@ static void run_sparse_dot(const frame_t *frame, const instruction_t *instructio
                 address_at_point(frame, in, i * vector_stride(frame, in)), instruction->immediate);
 }
 
+static void add_digits(const frame_t *frame, int last)
+{
+    const vector_op_t *code = frame->job->prepared->code;
+    digits_t digits = {.width = code[last].width};
+    for (int fold = last; fold != NO_VALUE; fold = code[fold].sibling) {
+        digits.position[digits.count] = frame->value[code[fold].it.arg[2]];
+        digits.total[digits.count++] = (int64_t *)home_of(frame, fold);
+    }
+    frame->loops[DTYPE_INT64]->add_digits(frame->count, frame->value[code[last].it.arg[0]],
+                                          &digits);
+}
+
 static void run_fold(const frame_t *frame, int position)
 {
-    const instruction_t *fold = &frame->kernel->code.items[position];
+    const vector_op_t *op = &frame->job->prepared->code[position];
+    const instruction_t *fold = &op->it;
     const loops_t *loops = frame->loops[fold->dtype];
     const void *value = frame->value[fold->arg[0]];
-    if (!fold->bins) {
+    if (op->width) {
+        add_digits(frame, position);
+    } else if (!fold->bins) {
         char *gathered = home_of(frame, position);
-        loops->op[fold->op](frame->count, gathered, gathered, value, value);
+        op->loop(frame->count, gathered, gathered, value, value);
     } else if (frame->own_bins[position]) {
         loops->scatter[fold->op](frame->count, frame->own_bins[position], 0,
                                  frame->value[fold->arg[1]], 1, value);
@@ -220,7 +133,8 @@ static void run_fold(const frame_t *frame, int position)
 
 static void run_instruction(frame_t *frame, int position)
 {
-    const instruction_t *code = frame->kernel->code.items, *it = &code[position];
+    const vector_op_t *op = &frame->job->prepared->code[position];
+    const instruction_t *it = &op->it;
     const int64_t count = frame->count;
     const int operand = it->operand[0];
     const void *a = it->arg[0] == NO_VALUE ? frame->vectors : frame->value[it->arg[0]];
@@ -234,8 +148,7 @@ static void run_instruction(frame_t *frame, int position)
         break;
     case DO_INDEX: {
         const int64_t first = frame->job->launch->words[operand] + element_at_point(frame, operand);
-        for (int64_t i = 0, stride = vector_stride(frame, operand); i < count; i++)
-            ((int64_t *)out)[i] = first + i * stride;
+        frame->loops[DTYPE_INT64]->count_up(count, out, first, vector_stride(frame, operand));
         break;
     }
     case DO_LOAD:
@@ -251,13 +164,11 @@ static void run_instruction(frame_t *frame, int position)
                                         vector_stride(frame, operand), a);
         break;
     case DO_OP:
-        frame->loops[code[it->arg[it->op == OP_WHERE]].dtype]->op[it->op](count, out, a, b, c);
-        break;
     case DO_CAST:
-        frame->loops[code[it->arg[0]].dtype]->cast[it->dtype](count, out, a, b, c);
+        op->loop(count, out, a, b, c);
         break;
     case DO_BITCAST:
-        memcpy(out, a, (size_t)(count * dtype_size(it->dtype)));
+        frame->value[position] = a;
         break;
     case DO_WINDOW:
         run_window(frame, it, out);
@@ -291,54 +202,62 @@ static void move_to(frame_t *frame, bool reduced, int64_t place)
 {
     const job_t *job = frame->job;
     const int vector_axis = job->prepared->vector_axis;
+    const int64_t points = job->prepared->points;
     for (int axis = frame->kernel->box.rank - 1; axis >= 0; axis--) {
         if (has_axis(frame->kernel->reduced, axis) != reduced)
             continue;
-        frame->point[axis] = place % job->places[axis] * (axis == vector_axis ? VECTOR_POINTS : 1);
+        frame->point[axis] = place % job->places[axis] * (axis == vector_axis ? points : 1);
         place /= job->places[axis];
     }
-    frame->count =
-        min64(VECTOR_POINTS, job->launch->extent[vector_axis] - frame->point[vector_axis]);
+    frame->count = min64(points, job->launch->extent[vector_axis] - frame->point[vector_axis]);
 }
 
 static void start_fold(frame_t *frame, int position)
 {
-    const instruction_t *fold = &frame->kernel->code.items[position];
-    const int64_t identity = fold_identity(fold->op, fold->dtype);
-    if (!fold->bins) {
+    const vector_op_t *fold = &frame->job->prepared->code[position];
+    const int64_t identity = fold_identity(fold->it.op, fold->dtype), bins = fold->it.bins;
+    if (!bins) {
         fill(frame, fold->dtype, identity, frame->count, home_of(frame, position));
     } else if (frame->job->parts > 1) {
-        frame->own_bins[position] = mem_zeroed(fold->bins, (size_t)dtype_size(fold->dtype));
-        fill(frame, fold->dtype, identity, fold->bins, frame->own_bins[position]);
+        frame->own_bins[position] = mem_zeroed(bins, (size_t)dtype_size(fold->dtype));
+        fill(frame, fold->dtype, identity, bins, frame->own_bins[position]);
     }
+}
+
+/* Folds `count` gathered values, from number `first` on, into memory. */
+static void merge(const frame_t *frame, const vector_op_t *op, char *gathered, int64_t first,
+                  int64_t count)
+{
+    const instruction_t *fold = &op->it;
+    const loops_t *loops = frame->loops[fold->dtype];
+    const int64_t stride = fold->bins ? fold->immediate : vector_stride(frame, fold->operand[0]);
+    char *values = gathered + first * dtype_size(op->dtype), *wide = frame->vectors + SPARE_BYTES;
+    if (op->dtype != fold->dtype) {
+        frame->loops[op->dtype]->cast[fold->dtype](count, wide, values, values, values);
+        values = wide;
+    }
+    if (!fold->bins && has_axis(frame->kernel->reduced, frame->job->prepared->vector_axis))
+        for (; count > 1; count -= count / 2)
+            loops->op[fold->op](count / 2, values, values,
+                                values + (count - count / 2) * dtype_size(fold->dtype), values);
+    char *total = address_at_point(frame, fold->operand[0], first * stride);
+    char *dense = stride == 1 ? total : frame->vectors;
+    if (dense != total)
+        loops->move(count, dense, 1, total, stride);
+    loops->op[fold->op](count, dense, dense, values, dense);
+    if (dense != total)
+        loops->move(count, total, stride, dense, 1);
 }
 
 static void finish_fold(frame_t *frame, int position)
 {
-    const instruction_t *fold = &frame->kernel->code.items[position];
-    const loops_t *loops = frame->loops[fold->dtype];
-    const int64_t size = dtype_size(fold->dtype);
-    char *gathered = fold->bins ? frame->own_bins[position] : home_of(frame, position);
-    if (!gathered)
-        return;
-    int64_t count = fold->bins ? fold->bins : frame->count;
-    const int64_t stride = fold->bins ? fold->immediate : vector_stride(frame, fold->operand[0]);
-    if (!fold->bins && has_axis(frame->kernel->reduced, frame->job->prepared->vector_axis))
-        for (; count > 1; count -= count / 2)
-            loops->op[fold->op](count / 2, gathered, gathered,
-                                gathered + (count - count / 2) * size, gathered);
+    const vector_op_t *fold = &frame->job->prepared->code[position];
+    char *gathered = fold->it.bins ? frame->own_bins[position] : home_of(frame, position);
+    const int64_t count = fold->it.bins ? fold->it.bins : frame->count;
     if (frame->job->parts > 1)
         monitor_enter(&frame->job->folding);
-    for (int64_t done = 0; done < count; done += VECTOR_POINTS) {
-        const int64_t some = min64(VECTOR_POINTS, count - done);
-        char *total = address_at_point(frame, fold->operand[0], done * stride);
-        char *dense = stride == 1 ? total : frame->vectors;
-        if (dense != total)
-            loops->move(some, dense, 1, total, stride);
-        loops->op[fold->op](some, dense, dense, gathered + done * size, dense);
-        if (dense != total)
-            loops->move(some, total, stride, dense, 1);
-    }
+    for (int64_t done = 0; gathered && done < count; done += SPARE_POINTS)
+        merge(frame, fold, gathered, done, min64(SPARE_POINTS, count - done));
     if (frame->job->parts > 1)
         monitor_leave(&frame->job->folding);
     free(frame->own_bins[position]);
@@ -347,9 +266,9 @@ static void finish_fold(frame_t *frame, int position)
 
 static void for_each_fold(frame_t *frame, void (*visit)(frame_t *, int))
 {
-    for (int i = 0; i < frame->kernel->code.count; i++)
-        if (frame->kernel->code.items[i].action == DO_FOLD)
-            visit(frame, i);
+    move_to(frame, true, 0);
+    for (int64_t i = 0; i < frame->job->prepared->folds.count; i++)
+        visit(frame, frame->job->prepared->folds.items[i]);
 }
 
 static void run_item(frame_t *frame, int64_t item, int64_t part)
@@ -357,14 +276,15 @@ static void run_item(frame_t *frame, int64_t item, int64_t part)
     const job_t *job = frame->job;
     move_to(frame, false, item);
     run_level(frame, EACH_ITEM);
-    for_each_fold(frame, start_fold);
     const int64_t end = job->turns * (part + 1) / job->parts;
-    for (int64_t turn = job->turns * part / job->parts; turn < end; turn++) {
-        move_to(frame, true, turn);
-        run_level(frame, EACH_TURN);
+    for (int64_t turn = job->turns * part / job->parts; turn < end;) {
+        for_each_fold(frame, start_fold);
+        for (const int64_t stop = min64(end, turn + MOST_TURNS_GATHERED); turn < stop; turn++) {
+            move_to(frame, true, turn);
+            run_level(frame, EACH_TURN);
+        }
+        for_each_fold(frame, finish_fold);
     }
-    move_to(frame, true, 0);
-    for_each_fold(frame, finish_fold);
 }
 
 static status_t run_task(void *context, int64_t task, int worker, diag_t *diag)
@@ -373,7 +293,7 @@ static status_t run_task(void *context, int64_t task, int worker, diag_t *diag)
     job_t *job = context;
     const prepared_kernel_t *prepared = job->prepared;
     frame_t frame = {.job = job, .kernel = prepared->kernel, .loops = prepared->loops};
-    frame.vectors = aligned_alloc(64, (size_t)prepared->vectors * VECTOR_BYTES);
+    frame.vectors = aligned_alloc(64, (size_t)prepared->bytes);
     if (!frame.vectors)
         return FAIL(diag, "out of memory for the vectors of a kernel");
     frame.value = NEW(const void *, frame.kernel->code.count);
@@ -397,7 +317,7 @@ status_t interpreter_run(const prepared_kernel_t *prepared, const launch_t *laun
     job_t job = {.prepared = prepared, .launch = launch, .items = 1, .turns = 1, .parts = 1};
     for (int axis = 0; axis < kernel->box.rank; axis++) {
         job.places[axis] =
-            ceil_div(launch->extent[axis], axis == prepared->vector_axis ? VECTOR_POINTS : 1);
+            ceil_div(launch->extent[axis], axis == prepared->vector_axis ? prepared->points : 1);
         *(has_axis(kernel->reduced, axis) ? &job.turns : &job.items) *= job.places[axis];
     }
     const int64_t least = kernel->windows.count ? 1 : LEAST_VECTORS_A_TASK;

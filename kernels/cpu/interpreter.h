@@ -5,8 +5,6 @@
 #include "base/pool.h"
 #include "kernels/cpu/loops.h"
 
-enum { VECTOR_POINTS = 1024, VECTOR_BYTES = VECTOR_POINTS * 8 };
-
 typedef struct prepared_kernel prepared_kernel_t;
 
 prepared_kernel_t *interpreter_prepare(const kernel_t *kernel);
@@ -27,7 +25,7 @@ typedef struct {
     char *spare; /* WINDOW_SPARE_VECTORS of them */
 } window_run_t;
 
-enum { WINDOW_SPARE_VECTORS = 3 };
+enum { WINDOW_SPARE_VECTORS = 3, SPARE_POINTS = 1024, SPARE_BYTES = SPARE_POINTS * 8 };
 
 void window_run(const window_run_t *run, void *out);
 

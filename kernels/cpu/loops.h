@@ -19,6 +19,16 @@ typedef void (*scatter_t)(int64_t count, void *out, int64_t stride, const int64_
 typedef double (*sparse_dot_t)(int64_t count, const double *weight, const int64_t *column,
                                const void *in, int64_t stride);
 
+enum { MOST_DIGITS = 4 };
+
+/* For each of a few digits: its position for each point, and the sums that it is added to. */
+typedef struct {
+    int count;
+    int64_t width;
+    const int32_t *position[MOST_DIGITS];
+    int64_t *total[MOST_DIGITS];
+} digits_t;
+
 typedef struct {
     loop_t op[OP_COUNT];
     loop_t cast[DTYPE_COUNT]; /* by the result's type */
@@ -26,6 +36,13 @@ typedef struct {
     gather_t gather;
     scatter_t scatter[OP_COUNT];
     sparse_dot_t sparse_dot;
+
+    void (*count_up)(int64_t count, void *out, int64_t first, int64_t step);
+
+    /* For folds. The first two take the int32 `a` and the terms `b`. */
+    loop_t add_to_int32;   /* of integers of up to 16 bits */
+    loop_t raise_exponent; /* of int64: the larger of `a` and the exponent in the bits `b` */
+    void (*add_digits)(int64_t count, const int64_t *bits, const digits_t *digits); /* of int64 */
 } loops_t;
 
 /* By the type of the operands. Both sets give the same bits. */

@@ -37,6 +37,8 @@
         }                                                                          \
     }
 
+#include "kernels/cpu/loops_of_digits.h"
+
 #define T i8
 #define U u32
 #define OPS(X) SIGNED_OPS(X)

@@ -6,6 +6,7 @@
 OPS(DEFINE_OP)
 COMPARISONS(DEFINE_COMPARISON)
 DEFINE_LOOP(OF_TYPE(loop_where), T, u8, a ? b : c)
+DEFINE_LOOP(OF_TYPE(add_to_int32), i32, i32, a + (i32)b)
 
 #define DEFINE_CAST(dtype, Result, least, most)                            \
     static inline Result OF_TYPE(as_##Result)(T a)                         \
@@ -32,6 +33,12 @@ static void OF_TYPE(move)(int64_t count, void *out, int64_t out_stride, const vo
         for (int64_t i = 0; i < count; i++)
             to[i * out_stride] = from[i * in_stride];
     }
+}
+
+static void OF_TYPE(count_up)(int64_t count, void *out, int64_t first, int64_t step)
+{
+    for (int64_t i = 0; i < count; i++)
+        ((T *)out)[i] = (T)(first + i * step);
 }
 
 static void OF_TYPE(gather)(int64_t count, void *out, const void *in, int64_t stride,
@@ -79,6 +86,10 @@ static const loops_t OF_TYPE(loops) = {
                 [OP_MINIMUM] = OF_TYPE(scatter_minimum),
                 [OP_MAXIMUM] = OF_TYPE(scatter_maximum)},
     .sparse_dot = OF_TYPE(sparse_dot),
+    .count_up = OF_TYPE(count_up),
+    .add_to_int32 = OF_TYPE(add_to_int32),
+    .raise_exponent = raise_exponent,
+    .add_digits = add_digits,
 };
 
 #undef T

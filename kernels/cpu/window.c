@@ -22,7 +22,7 @@ static const void *tap_vector(const window_run_t *run, int64_t tap, char *room)
 static void combine_taps(const window_run_t *run, op_t op, void *out)
 {
     const loops_t *loops = run->loops[run->instruction->dtype];
-    char *room = run->spare + VECTOR_BYTES;
+    char *room = run->spare + SPARE_BYTES;
     loops->move(run->count, out, 1, tap_vector(run, 0, room), 1);
     for (int64_t tap = 1, taps = window_taps(run->window); tap < taps; tap++)
         loops->op[op](run->count, out, out, tap_vector(run, tap, room), out);
@@ -30,7 +30,7 @@ static void combine_taps(const window_run_t *run, op_t op, void *out)
 
 static void correlate(const window_run_t *run, double *restrict out)
 {
-    char *room = run->spare + VECTOR_BYTES, *other_room = room + VECTOR_BYTES;
+    char *room = run->spare + SPARE_BYTES, *other_room = room + SPARE_BYTES;
     const int64_t last = run->window->size[0] - 1;
     const int64_t first = run->symmetry ? last / 2 : last;
     const double *start = tap_vector(run, first, room), sign = (double)run->symmetry;

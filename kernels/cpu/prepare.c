@@ -1,0 +1,235 @@
+#include <stdlib.h>
+
+#include "kernels/cpu/prepared.h"
+
+static int choose_vector_axis(const shape_t *box)
+{
+    enum { LONG_ENOUGH = 32 };
+    int best = box->rank - 1;
+    for (int axis = best - 1; axis >= 0 && box->extent[best] < LONG_ENOUGH; axis--)
+        if (box->extent[axis] > box->extent[best])
+            best = axis;
+    return best;
+}
+
+static bool widens(const instruction_t *code, int position)
+{
+    if (code[position].action != DO_CAST)
+        return false;
+    const dtype_t from = code[code[position].arg[0]].dtype, to = code[position].dtype;
+    return !dtype_is_float(from) && !dtype_is_float(to) && dtype_size(from) < dtype_size(to) &&
+           (dtype_is_signed(to) || !dtype_is_signed(from));
+}
+
+static int before_widening(const instruction_t *code, int position)
+{
+    while (widens(code, position))
+        position = code[position].arg[0];
+    return position;
+}
+
+/* The first operand, if the instruction is this operation on int64 with this number. */
+static int operand_of(const instruction_t *code, int position, op_t op, int64_t number)
+{
+    if (position == NO_VALUE)
+        return NO_VALUE;
+    const instruction_t *it = &code[position];
+    return it->action == DO_OP && it->op == op && it->dtype == DTYPE_INT64 &&
+                   code[it->arg[1]].action == DO_CONSTANT && code[it->arg[1]].immediate == number
+               ? it->arg[0]
+               : NO_VALUE;
+}
+
+/* The bits of which the instruction takes the exponent as int32, if it does. */
+static int bits_of_exponent(const instruction_t *code, int position)
+{
+    if (code[position].action != DO_CAST || code[position].dtype != DTYPE_INT32)
+        return NO_VALUE;
+    return operand_of(code, operand_of(code, code[position].arg[0], OP_AND, 0x7ff), OP_SHIFT_RIGHT,
+                      52);
+}
+
+static bool is_digit(const instruction_t *code, int position)
+{
+    const instruction_t *it = &code[position];
+    return it->action == DO_OP && it->op == OP_DIGIT && code[it->arg[2]].action == DO_CONSTANT &&
+           code[before_widening(code, it->arg[1])].dtype == DTYPE_INT32;
+}
+
+static void gather_digits(prepared_kernel_t *prepared, int position)
+{
+    const instruction_t *code = prepared->kernel->code.items, *digit = &code[code[position].arg[0]];
+    vector_op_t *fold = &prepared->code[position];
+    fold->it.arg[0] = digit->arg[0];
+    fold->it.arg[2] = before_widening(code, digit->arg[1]);
+    fold->width = code[digit->arg[2]].immediate;
+    int siblings = 0;
+    for (int i = position - 1; i >= 0; i--) {
+        const vector_op_t *other = &prepared->code[i];
+        if (other->width == fold->width && other->it.arg[0] == fold->it.arg[0] && !siblings++)
+            fold->sibling = i;
+    }
+    if (siblings % MOST_DIGITS == 0)
+        fold->sibling = NO_VALUE;
+    else
+        prepared->code[fold->sibling].is_delegated = true;
+}
+
+/* Wide vectors are what a fold spends its time on, so it takes its terms from as early as it can.
+ */
+static void choose_gathering(prepared_kernel_t *prepared, int position)
+{
+    const instruction_t *code = prepared->kernel->code.items;
+    vector_op_t *fold = &prepared->code[position];
+    const op_t op = fold->it.op;
+    const int term = fold->it.arg[0], narrow = before_widening(code, term);
+    const loops_t *narrow_loops = prepared->loops[code[narrow].dtype];
+    fold->loop = prepared->loops[fold->dtype]->op[op];
+    if (op == OP_ADD && is_digit(code, term)) {
+        gather_digits(prepared, position);
+    } else if (op == OP_MAXIMUM && bits_of_exponent(code, term) != NO_VALUE) {
+        fold->it.arg[0] = bits_of_exponent(code, term);
+        fold->loop = prepared->loops[DTYPE_INT64]->raise_exponent;
+    } else if (dtype_size(code[narrow].dtype) <= 2) {
+        fold->it.arg[0] = narrow;
+        fold->dtype = op == OP_ADD ? DTYPE_INT32 : code[narrow].dtype;
+        fold->loop = op == OP_ADD ? narrow_loops->add_to_int32 : narrow_loops->op[op];
+    }
+}
+
+static void choose_loop(prepared_kernel_t *prepared, int position)
+{
+    const instruction_t *code = prepared->kernel->code.items, *it = &code[position];
+    vector_op_t *op = &prepared->code[position];
+    *op = (vector_op_t){*it, .dtype = it->dtype, .sibling = NO_VALUE};
+    if (it->action == DO_OP)
+        op->loop = prepared->loops[code[it->arg[it->op == OP_WHERE]].dtype]->op[it->op];
+    if (it->action == DO_CAST)
+        op->loop = prepared->loops[code[it->arg[0]].dtype]->cast[it->dtype];
+    if (it->action == DO_FOLD && !it->bins)
+        choose_gathering(prepared, position);
+    if (it->action == DO_FOLD)
+        PUSH(prepared->folds, position);
+    prepared->bins += it->bins;
+    prepared->bins_by_item |=
+        it->bins && !has_axis(prepared->kernel->reduced, prepared->vector_axis);
+}
+
+static level_t level_of(const kernel_t *kernel, const instruction_t *instruction,
+                        const level_t *levels)
+{
+    if (instruction->action == DO_STORE || instruction->action == DO_FOLD)
+        return EACH_TURN;
+    const level_t innermost_kept = kernel->reduced ? EACH_ITEM : EACH_TURN;
+    level_t level = ONCE;
+    for (int k = 0; k < 3; k++) {
+        if (instruction->arg[k] != NO_VALUE && levels[instruction->arg[k]] > level)
+            level = levels[instruction->arg[k]];
+        for (int axis = 0; instruction->operand[k] != NO_VALUE && axis < kernel->box.rank; axis++) {
+            const level_t moves = has_axis(kernel->reduced, axis) ? EACH_TURN : innermost_kept;
+            if (kernel->operands.items[instruction->operand[k]].stride[axis] && moves > level)
+                level = moves;
+        }
+    }
+    return level;
+}
+
+/* A bit cast has no vector of its own. */
+static int holder_of(const prepared_kernel_t *prepared, int position)
+{
+    while (prepared->code[position].it.action == DO_BITCAST)
+        position = prepared->code[position].it.arg[0];
+    return position;
+}
+
+/* For each instruction, the last that needs its vector; NO_VALUE for one that need not run. A fold
+ * that does its siblings' work needs their arguments too, so those of digits are kept to the end.
+ */
+static int *find_last_uses(const prepared_kernel_t *prepared)
+{
+    const int count = (int)prepared->kernel->code.count;
+    int *last_use = NEW(int, count);
+    for (int i = 0; i < count; i++)
+        last_use[i] = prepared->code[i].it.action >= DO_CHECK ? count : NO_VALUE;
+    for (int i = count - 1; i >= 0; i--) {
+        const vector_op_t *op = &prepared->code[i];
+        const int until = op->it.action == DO_BITCAST ? last_use[i] : op->width ? count : i;
+        for (int k = 0; k < 3 && last_use[i] != NO_VALUE; k++)
+            if (op->it.arg[k] != NO_VALUE && last_use[op->it.arg[k]] < until)
+                last_use[op->it.arg[k]] = until;
+    }
+    return last_use;
+}
+
+/* Values of the innermost level share the vectors of their size; all others outlive a turn. Vectors
+ * lie a cache line further apart than they need, so that they fall into different sets. */
+static void assign_homes(prepared_kernel_t *prepared, const level_t *levels, int *last_use)
+{
+    enum { CACHE_LINE = 64 };
+    LIST(int64_t) unused[sizeof(int64_t) + 1] = {0};
+    prepared->bytes = (int64_t)WINDOW_SPARE_VECTORS * SPARE_BYTES;
+    for (int i = 0; i < prepared->kernel->code.count; i++) {
+        vector_op_t *op = &prepared->code[i];
+        const action_t action = op->it.action;
+        const int64_t size = dtype_size(op->dtype);
+        if (last_use[i] == NO_VALUE || action == DO_BITCAST)
+            continue;
+        if (action < DO_CHECK && levels[i] == EACH_TURN && unused[size].count) {
+            op->home = unused[size].items[--unused[size].count];
+        } else if (action < DO_CHECK || action == DO_FOLD) {
+            op->home = prepared->bytes;
+            prepared->bytes += prepared->points * size + CACHE_LINE;
+        }
+        for (int k = 0; k < 3; k++) {
+            const int arg = op->it.arg[k] == NO_VALUE ? i : holder_of(prepared, op->it.arg[k]);
+            if (last_use[arg] == i && levels[arg] == EACH_TURN) {
+                PUSH(unused[dtype_size(prepared->code[arg].dtype)], prepared->code[arg].home);
+                last_use[arg] = NO_VALUE;
+            }
+        }
+    }
+    for (int64_t size = 0; size < COUNT_OF(unused); size++)
+        free(unused[size].items);
+}
+
+/* Vectors of narrow types can be longer in the same cache. Windows work in the spare ones. */
+static int64_t choose_points(const prepared_kernel_t *prepared, const int *last_use)
+{
+    bool is_wide = prepared->kernel->windows.count > 0;
+    for (int i = 0; i < prepared->kernel->code.count; i++)
+        is_wide |=
+            last_use[i] != NO_VALUE && dtype_size(prepared->code[i].dtype) == sizeof(int64_t);
+    return is_wide ? SPARE_POINTS : 2 * SPARE_POINTS;
+}
+
+prepared_kernel_t *interpreter_prepare(const kernel_t *kernel)
+{
+    const int count = (int)kernel->code.count;
+    prepared_kernel_t *prepared = NEW(prepared_kernel_t, 1);
+    *prepared = (prepared_kernel_t){kernel, loops_choose(), choose_vector_axis(&kernel->box),
+                                    .code = NEW(vector_op_t, count)};
+    for (int i = 0; i < count; i++)
+        choose_loop(prepared, i);
+    int *last_use = find_last_uses(prepared);
+    level_t *levels = NEW(level_t, count);
+    for (int i = 0; i < count; i++) {
+        const vector_op_t *op = &prepared->code[i];
+        levels[i] = level_of(kernel, &op->it, levels);
+        if (last_use[i] != NO_VALUE && !op->is_delegated)
+            PUSH(prepared->order[levels[i]], i);
+    }
+    prepared->points = choose_points(prepared, last_use);
+    assign_homes(prepared, levels, last_use);
+    free(last_use);
+    free(levels);
+    return prepared;
+}
+
+void interpreter_free(prepared_kernel_t *prepared)
+{
+    for (int level = 0; level < LEVELS; level++)
+        free(prepared->order[level].items);
+    free(prepared->folds.items);
+    free(prepared->code);
+    free(prepared);
+}

@@ -1,0 +1,36 @@
+/* A kernel made ready for the interpreter. Its box is cut into vectors along one axis. An "item" is
+ * one place along the axes that are kept, and its "turns" are the places along the reduced ones.
+ * Each instruction runs at the outermost level it can. A fold gathers its terms over the turns in a
+ * vector of its own, and touches memory once. */
+#pragma once
+
+#include "kernels/cpu/interpreter.h"
+
+typedef enum { ONCE, EACH_ITEM, EACH_TURN, LEVELS } level_t;
+
+/* So many terms of 16 bits cannot overflow the int32 that gathers them. */
+enum { MOST_TURNS_GATHERED = 32768 };
+
+typedef struct {
+    instruction_t it; /* its `arg` may pass over instructions whose work `loop` does too */
+    loop_t loop;      /* of an operation, a cast, or a fold that gathers */
+    dtype_t dtype;    /* of its own vector */
+    int64_t home;     /* where that lies among the vectors, in bytes */
+    /* A fold of the digits of arg[0] at the positions arg[2] has their `width`, and names the fold
+     * before it that takes digits of the same number. The last of those does the work of all. */
+    int64_t width;
+    int sibling;
+    bool is_delegated;
+} vector_op_t;
+
+struct prepared_kernel {
+    const kernel_t *kernel;
+    const loops_t *const *loops;
+    int vector_axis;
+    int64_t points;    /* of a vector */
+    int64_t bytes;     /* of all vectors; the spare ones come first */
+    int64_t bins;      /* of all folds */
+    bool bins_by_item; /* it folds into bins, with the vector along a kept axis */
+    vector_op_t *code; /* for each instruction */
+    LIST(int) order[LEVELS], folds;
+};
