@@ -25,7 +25,11 @@ def test_several_outputs_come_from_one_read(mill):
     results = sum(array.nbytes for array in outcome.data.values())
     assert results <= report["bytes_written"] <= outcome.output.stat().st_size
     assert report["seconds"] > 0
-    assert isinstance(report["bottleneck"], str) and report["bottleneck"]
+    busy = {stage: sum(rank["busy"][stage] for rank in report["ranks"]) / 3 for stage in STAGES}
+    moving = max(report["streaming_seconds"], *busy.values())
+    limit = "setup" if moving < report["seconds"] / 3 else max(busy, key=busy.get)
+    assert report["bottleneck"] == limit
+    assert outcome.stderr.splitlines()[-1].endswith(f"the limit was {limit}: {report['advice']}")
     assert [rank["rank"] for rank in report["ranks"]] == [0, 1, 2]
     for rank in report["ranks"]:
         assert rank["host"] and rank["backend"] == backend() and "device" in rank

@@ -140,7 +140,7 @@ status_t checkpoint_save(execution_t *execution, double since, diag_t *diag)
     progress_t *progress = &execution->progress;
     for (int64_t i = 0; i < progress->unsaved.count; i++)
         TRY(save_kept(execution, progress->unsaved.items[i], diag));
-    TRY(team_agree(team, output_flush(execution->output, diag), diag));
+    TRY(flush_output(execution, diag));
     TRY(team_agree(team, team_rank(team) == 0 ? write_journal(execution, diag) : STATUS_OK, diag));
     progress->unsaved.count = progress->obsolete.count = 0;
     progress->saved_at = clock_seconds();

@@ -20,6 +20,15 @@ int64_t pass_fingerprint(execution_t *execution, const pass_t *pass)
     return (int64_t)digest;
 }
 
+status_t flush_output(execution_t *execution, diag_t *diag)
+{
+    activity_t *activity = execution->rig->activity;
+    const double begin = activity_enter(activity, STAGE_WRITE);
+    const status_t status = output_flush(execution->output, diag);
+    activity_leave(activity, (timed_span_t){STAGE_WRITE, 0, "sync", RESIDENT_TILE, .begin = begin});
+    return team_agree(execution->team, status, diag);
+}
+
 /* Appends a rank's consecutive share of the tiles, without the first `done` of them. */
 static void add_share(const tile_spans_t *tiles, int rank, int ranks, int64_t done,
                       tile_spans_t *share)

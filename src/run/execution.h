@@ -36,6 +36,9 @@ typedef struct {
 /* Continues it if the journal has an open pass, which must be this one. Stops on a signal. */
 status_t execute_pass(execution_t *execution, const pass_t *pass, diag_t *diag);
 
+/* Waits until the disk has what the output holds so far, which counts as writing. */
+status_t flush_output(execution_t *execution, diag_t *diag);
+
 /* Equal where one run can continue the other's pass. Not collective. */
 int64_t pass_fingerprint(execution_t *execution, const pass_t *pass);
 

@@ -25,5 +25,6 @@ void meter_begin_round(meter_t *meter, const plan_t *plan, bool selects);
 void meter_end_round(meter_t *meter);
 void meter_begin_pass(meter_t *meter, const pass_t *pass, int64_t tiles_before);
 
-/* For team_watch: the batches of the pass, and the bytes of the round, of all ranks. */
-void meter_show(void *meter, team_tally_t all);
+/* For team_watch, with the meter as context: the batches of the pass, and the bytes of the round,
+ * of all ranks. */
+void meter_show(void *context, team_tally_t all);

@@ -124,8 +124,12 @@ static summary_t summarise(const execution_t *execution, const rank_report_t *ra
     }
     for (stage_t stage = 0; stage < TIMED_STAGES; stage++)
         busiest = summary.sum.busy[stage] > summary.sum.busy[busiest] ? stage : busiest;
-    summary.bottleneck = stage_name(busiest);
-    if (busiest == STAGE_WRITE)
+    const bool is_short =
+        fmax(summary.sum.streaming, summary.sum.busy[busiest]) < summary.seconds / 3;
+    summary.bottleneck = stage_name(is_short ? STAGE_SETUP : busiest);
+    if (is_short)
+        summary.advice = "larger jobs would help, or --each, which starts once for many files";
+    else if (busiest == STAGE_WRITE)
         summary.advice = execution->options->shards ? "faster storage or more cores would help"
                                                     : "--shards would help, or faster storage";
     else if (execution->rig->backend->shares_host_memory)
@@ -192,8 +196,7 @@ status_t report_run(const execution_t *execution, const station_t *station, cons
             status = write_report(execution, &summary, ranks, diag);
         if (written)
             diag_notice("wrote %s in %.2f s: read %s (%s decoded, %.2f GB/s), wrote %s; the "
-                        "busiest stage was "
-                        "%s: %s",
+                        "limit was %s: %s",
                         written, summary.seconds, label_bytes(summary.sum.bytes_read).chars,
                         label_bytes(summary.sum.bytes_decoded).chars,
                         (double)summary.sum.bytes_decoded / 1e9 / summary.seconds,

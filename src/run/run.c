@@ -225,7 +225,7 @@ static status_t run_all(runner_t *run, bool *complete, diag_t *diag)
         return STATUS_OK;
     for (bool first = true, more = true; more; first = false)
         TRY(run_round(run, first, &more, diag));
-    TRY(team_agree(team, output_flush(run->execution.output, diag), diag));
+    TRY(flush_output(&run->execution, diag));
     TRY(team_agree(team, team_rank(team) == 0 ? write_index(run, diag) : STATUS_OK, diag));
     diag_after_output(true);
     trace_step(run, "write index");
