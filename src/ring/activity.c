@@ -61,6 +61,7 @@ void activity_count(activity_t *activity, const totals_t *more)
 {
     monitor_enter(&activity->lock);
     activity->totals.streaming += more->streaming;
+    activity->totals.syncing += more->syncing;
     activity->totals.batches += more->batches;
     activity->totals.bytes_read += more->bytes_read;
     activity->totals.bytes_decoded += more->bytes_decoded;

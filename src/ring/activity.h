@@ -22,6 +22,7 @@ const char *stage_name(stage_t stage);
 typedef struct {
     double busy[TIMED_STAGES];
     double streaming; /* from each pass's first read to its last write */
+    double syncing;   /* a part of busy[STAGE_WRITE] */
     int64_t batches, bytes_read, bytes_decoded, bytes_written;
 } totals_t;
 

@@ -26,6 +26,7 @@ status_t flush_output(execution_t *execution, diag_t *diag)
     const double begin = activity_enter(activity, STAGE_WRITE);
     const status_t status = output_flush(execution->output, diag);
     activity_leave(activity, (timed_span_t){STAGE_WRITE, 0, "sync", RESIDENT_TILE, .begin = begin});
+    activity_count(activity, &(totals_t){.syncing = clock_seconds() - begin});
     return team_agree(execution->team, status, diag);
 }
 

@@ -116,6 +116,7 @@ static summary_t summarise(const execution_t *execution, const rank_report_t *ra
     stage_t busiest = STAGE_READ;
     for (const rank_report_t *rank = ranks; rank < ranks + count; rank++) {
         summary.sum.streaming = fmax(summary.sum.streaming, rank->totals.streaming);
+        summary.sum.syncing += rank->totals.syncing / count;
         summary.sum.bytes_read += rank->totals.bytes_read;
         summary.sum.bytes_decoded += rank->totals.bytes_decoded;
         summary.sum.bytes_written += rank->totals.bytes_written;
@@ -129,6 +130,8 @@ static summary_t summarise(const execution_t *execution, const rank_report_t *ra
     summary.bottleneck = stage_name(is_short ? STAGE_SETUP : busiest);
     if (is_short)
         summary.advice = "larger jobs would help, or --each, which starts once for many files";
+    else if (busiest == STAGE_WRITE && summary.sum.syncing > summary.sum.busy[busiest] / 2)
+        summary.advice = "a faster disk would help, or --no-sync";
     else if (busiest == STAGE_WRITE)
         summary.advice = execution->options->shards ? "faster storage or more cores would help"
                                                     : "--shards would help, or faster storage";
