@@ -4,9 +4,11 @@
 
 kept_t *kept_of(keeping_t *keeping, const node_t *node)
 {
-    keeping->by_node.count = max64(keeping->by_node.count, node->id + 1);
-    keeping->by_node.items = mem_grow(keeping->by_node.items, &keeping->by_node.capacity,
-                                      keeping->by_node.count, sizeof(kept_t));
+    if (node->id >= keeping->by_node.count) {
+        keeping->by_node.count = node->id + 1;
+        keeping->by_node.items = mem_grow(keeping->by_node.items, &keeping->by_node.capacity,
+                                          keeping->by_node.count, sizeof(kept_t));
+    }
     return &keeping->by_node.items[node->id];
 }
 

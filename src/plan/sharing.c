@@ -80,8 +80,12 @@ static bool keeps_first_dimension(const pass_t *joint, const pass_t *pass)
 bool pass_absorb(planner_t *planner, pass_t *pass, const pass_t *other)
 {
     static const double SAME = 1.02, LESS = 0.95;
+    /* Every attempt lowers all the sinks again, which soon takes longer than a slight pass. */
+    enum { MOST_SLIGHT_SINKS = 32 };
     const limits_t *limits = planner->limits;
     const bool slight = is_slight(pass) && is_slight(other);
+    if (slight && pass->sinks.count >= MOST_SLIGHT_SINKS)
+        return false;
     if (!slight && !(pass->anchor && other->anchor &&
                      shape_equal(&pass->anchor->shape, &other->anchor->shape)))
         return false;
