@@ -199,6 +199,8 @@ static status_t load_collection(loader_t *loader, int depth, node_kind_t kind, n
     node_t *node = *loaded = document_collection(loader->document, kind);
     const node_t *merged = NULL;
     node->line = event_line(loader);
+    node->dashed =
+        kind == NODE_LIST && loader->event.data.sequence_start.style == YAML_BLOCK_SEQUENCE_STYLE;
     if (depth >= DOCUMENT_MAX_DEPTH)
         return REFUSE_LINE(loader, node->line, "nested more than %d levels deep",
                            DOCUMENT_MAX_DEPTH);

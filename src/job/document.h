@@ -28,6 +28,7 @@ struct node {
     char *text;   /* of a scalar */
     bool plain;   /* not quoted, so it may be a number or nothing */
     bool folded;  /* YAML may have joined several of its lines */
+    bool dashed;  /* a list with a dash before each item */
     LIST(entry_t) entries;
     int64_t depth, weight, bytes; /* levels, nodes and text, with the aliases expanded */
 };

@@ -50,9 +50,10 @@ static status_t check_key(reader_t *reader, section_t section, const node_t *key
     for (int64_t i = 0; i < COUNT_OF(keys); i++)
         if (keys[i].section == section && strcmp(keys[i].name, key->text) == 0)
             return STATUS_OK;
-    if (strpbrk(key->text, "()="))
+    if (strpbrk(key->text, "()=["))
         return REFUSE_AT(reader, key,
-                         "unknown key '%s'; between { and } an expression with commas needs quotes",
+                         "unknown key '%s'; an expression needs quotes if it holds ': ', or has "
+                         "commas and stands between { and }",
                          key->text);
 
     suggestion_t suggestion = {.word = strcmp(key->text, "expression") == 0 ? "expr" : key->text};

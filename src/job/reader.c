@@ -90,8 +90,26 @@ out:
     return reader_blame(reader, node, status);
 }
 
+/* Before a number the dash of a list is plain to see, but `- log(x)` was meant as a minus. */
+static bool dashes_could_be_minus(const node_t *list)
+{
+    for (int64_t i = 0; list->dashed && i < list->entries.count; i++) {
+        const node_t *item = list->entries.items[i].value;
+        job_param_t number = {.kind = PARAM_REAL};
+        if (item->kind == NODE_SCALAR)
+            param_classify(item->text, &number);
+        if (number.kind == PARAM_TEXT)
+            return true;
+    }
+    return false;
+}
+
 status_t read_expression(reader_t *reader, const node_t *node, expression_t *expression)
 {
+    if (dashes_could_be_minus(node))
+        return REFUSE_AT(reader, node,
+                         "YAML reads a dash and a space as an item of a list; write a minus "
+                         "without the space, and a list as [a, b]");
     if (node->folded && strchr(node->text, '#'))
         return REFUSE_AT(reader, node,
                          "YAML joins these lines, so the # would hide all that follows it; start "

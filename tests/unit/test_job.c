@@ -175,6 +175,8 @@ static void mistakes_name_their_line(void **state)
         {DATASETS DATASETS, "job.yaml:2: duplicate key 'datasets'"},
         {DATASETS "---\n" DATASETS, "second YAML document"},
         {"datasets:\n  a: x[1: 5]\n", "put it in quotes"},
+        {"datasets:\n  a:\n    x[1: 5]\n", "needs quotes"},
+        {"datasets:\n  a:\n    - log(2)\n", "job.yaml:3: dataset /a: YAML reads a dash"},
         {"datasets:\n\ta: 1\n", "not tabs"},
         {"datasets:\n  a:\u00a01\n  b: 2\n", "no-break spaces"},
         {"```yaml\n" DATASETS, "backticks"},
@@ -229,6 +231,36 @@ static void hostile_sizes_are_refused(void **state)
     free(nesting.chars);
 }
 
+/* `part` may hold a %d for its number. */
+static void refuses_repeated(const char *start, const char *part, int count, const char *end,
+                             const char *words)
+{
+    text_t yaml = {0};
+    const char *number = strstr(part, "%d");
+    text_add(&yaml, "%s", start);
+    for (int i = 0; i < count; i++) {
+        if (number)
+            text_add(&yaml, "%.*s%d%s", (int)(number - part), part, i, number + 2);
+        else
+            text_add(&yaml, "%s", part);
+    }
+    text_add(&yaml, "%s", end);
+    refuses(yaml.chars, words);
+    free(yaml.chars);
+}
+
+static void the_stated_limits_are_named(void **state)
+{
+    (void)state;
+    refuses_repeated(DATASETS, "# sixteen bytes\n", 1 << 20, "", "at most 16 MiB");
+    refuses_repeated("let:\n", "  a%d: 1\n", 10001, "", "more than 10000 keys");
+    refuses_repeated("", "- &a%d 1\n", 1001, "", "more than 1000 anchors");
+    refuses_repeated("", "[", 33, "", "more than 32 levels");
+    refuses_repeated("datasets: {a: {expr: 1, chunks: [", "1, ", 17, "]}}", "more than 16 axes");
+    refuses_repeated(DATASETS "inputs: {x: {file: &many [", label_format("%0380d,", 0).chars, 300,
+                     "], dataset: *many}}", "exceeds 64 MiB");
+}
+
 static void eval_makes_a_job(void **state)
 {
     static const char *const settings[] = {"x=${a}=b.h5:/d", "k=2.5", "x=1"};
@@ -258,6 +290,7 @@ int main(void)
         cmocka_unit_test(locations_split_at_the_likeliest_colon),
         cmocka_unit_test(mistakes_name_their_line),
         cmocka_unit_test(hostile_sizes_are_refused),
+        cmocka_unit_test(the_stated_limits_are_named),
         cmocka_unit_test(eval_makes_a_job),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
