@@ -49,7 +49,9 @@ def test_keywords_and_compositions(mill):
         maximum_filter(minimum_filter(x, 3), 3); sum(median_filter(x * 2, 3), axis=0);
         minimum_filter(x, (5, 1, 1))[::4]; maximum_filter(x[::-2], 3); maximum_filter(x[:1], 3);
         median_filter(x, 3)[5, 2:4]; median_filter(mean(x, axis=0), 3); maximum_filter(x[:0], 3);
-        transpose(maximum_filter(x, (3, 1, 2)), (2, 0, 1))"""
+        transpose(maximum_filter(x, (3, 1, 2)), (2, 0, 1)); uniform_filter(x, (0, 3, 3));
+        minimum_filter(x, 0); median_filter(x, 3, axes=(2, 0));
+        maximum_filter(x, (1, 3), axes=(2, 0))"""
     texts = [text.strip() for text in expressions.split(";")]
     mill.verify({"x": positive((17, 9, 12))}, texts, "--batch", 3, ranks=2)
 

@@ -63,8 +63,9 @@ static int64_t as_taps(evaluator_t *ev, int64_t taps)
 
 static int64_t size_for_axis(evaluator_t *ev, const filter_t *filter, const call_t *call, int i)
 {
-    const value_t size = is_given(call->argument[1]) ? call->argument[1] : integer_value(3);
-    return as_taps(ev, as_integer(ev, for_axis(ev, filter, size, i, "size"), "size"));
+    const value_t size =
+        call->argument[1].is == VALUE_IS_ABSENT ? integer_value(3) : call->argument[1];
+    return as_integer(ev, for_axis(ev, filter, size, i, "size"), "size");
 }
 
 typedef struct {
@@ -112,9 +113,16 @@ static value_t build_median(evaluator_t *ev, const call_t *call)
     const filter_t filter = begin(ev, call);
     window_size_t size = along(NO_AXIS, 1);
     int64_t taps = 1;
-    for (int i = 0; i < filter.axes; i++)
-        taps =
-            as_taps(ev, taps * (size.extent[filter.axis[i]] = size_for_axis(ev, &filter, call, i)));
+    for (int i = 0; i < filter.axes; i++) {
+        const int64_t extent = as_taps(ev, size_for_axis(ev, &filter, call, i));
+        /* SciPy gives these sizes to the axes in rising order, however the axes are listed. */
+        for (int k = 0; k < i; k++)
+            if (filter.axis[k] > filter.axis[i] && size.extent[filter.axis[k]] != extent)
+                refuse(ev,
+                       "list the axes of median_filter in rising order, and the sizes with them");
+        size.extent[filter.axis[i]] = extent;
+        taps = as_taps(ev, taps * extent);
+    }
     if (shape_count(&filter.a->shape) == 0)
         return array_value(filter.a);
     return array_value(
@@ -127,7 +135,8 @@ static value_t build_separable(evaluator_t *ev, const call_t *call)
     filter_t filter = begin(ev, call);
     const window_op_t op = (window_op_t)call->function->variant;
     for (int i = 0; i < filter.axes; i++) {
-        const int64_t taps = size_for_axis(ev, &filter, call, i);
+        const int64_t asked = size_for_axis(ev, &filter, call, i);
+        const int64_t taps = asked == 0 ? 1 : as_taps(ev, asked);
         if (taps == 1 || shape_count(&filter.a->shape) == 0)
             continue;
         const window_size_t size = along(filter.axis[i], taps);
