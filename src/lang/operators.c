@@ -115,6 +115,10 @@ static value_t python_scalars(evaluator_t *ev, op_t op, value_t a, value_t b)
     const double left = as_real(ev, a, "an operand"), right = as_real(ev, b, "an operand");
     if ((op == OP_DIVIDE || op == OP_FLOOR_DIVIDE || op == OP_REMAINDER) && right == 0)
         refuse_shape(ev, "division by zero");
+    /* An integer may differ from the float to which it rounds. */
+    if (op_compares(op) && left == right && a.is != b.is)
+        return python_integers(ev, op, a.is == VALUE_IS_REAL ? (wide_t)left : a.integer,
+                               b.is == VALUE_IS_REAL ? (wide_t)right : b.integer);
     if (a.is == VALUE_IS_REAL || b.is == VALUE_IS_REAL || op == OP_DIVIDE ||
         (op == OP_POWER && right < 0))
         return python_reals(ev, op, left, right);

@@ -181,20 +181,39 @@ node_t *as_array(evaluator_t *ev, value_t value)
     return as_array_of(ev, value, default_dtype(value));
 }
 
-static void require_items_fit(evaluator_t *ev, value_t value, dtype_t dtype)
+/* Refuses an integer that does not fit the type. Returns whether float64 could round one. */
+static bool has_long_integer(evaluator_t *ev, value_t value, dtype_t dtype)
 {
+    if (value.is == VALUE_IS_ARRAY)
+        return value.node->dtype == DTYPE_INT64 || value.node->dtype == DTYPE_UINT64;
     if (value.is == VALUE_IS_INTEGER)
         scalar_bits(ev, value, dtype);
+    bool found = value.is == VALUE_IS_INTEGER && (wide_t)(double)value.integer != value.integer;
     for (int64_t i = 0; value.is == VALUE_IS_SEQUENCE && i < value.count; i++)
-        require_items_fit(ev, value.items[i], dtype);
+        found |= has_long_integer(ev, value.items[i], dtype);
+    return found;
+}
+
+/* Converts each item by itself, so that none passes through the list's common type. */
+static value_t items_as(evaluator_t *ev, value_t value, dtype_t dtype)
+{
+    if (value.is != VALUE_IS_SEQUENCE)
+        return array_value(as_array_of(ev, value, dtype));
+    value_t *items = graph_allocate(ev->graph, value.count, sizeof *items);
+    for (int64_t i = 0; i < value.count; i++)
+        items[i] = items_as(ev, value.items[i], dtype);
+    return (value_t){VALUE_IS_SEQUENCE, .items = items, .count = value.count};
 }
 
 node_t *as_array_of(evaluator_t *ev, value_t value, dtype_t dtype)
 {
-    require_items_fit(ev, value, dtype);
-    if (!is_python_scalar(value) || (value.is == VALUE_IS_REAL && !dtype_is_float(dtype)))
-        return cast(ev->graph, as_array(ev, value), dtype);
-    return graph_constant(ev->graph, dtype, &(shape_t){0}, scalar_bits(ev, value, dtype));
+    if (is_python_scalar(value) && (value.is != VALUE_IS_REAL || dtype_is_float(dtype)))
+        return graph_constant(ev->graph, dtype, &(shape_t){0}, scalar_bits(ev, value, dtype));
+    /* This comes first, because it refuses a list that is too large to walk. */
+    node_t *node = as_array(ev, value);
+    if (has_long_integer(ev, value, dtype) && dtype_is_float(node->dtype) && !dtype_is_float(dtype))
+        node = as_array(ev, items_as(ev, value, dtype));
+    return cast(ev->graph, node, dtype);
 }
 
 _Noreturn static void refuse_class(evaluator_t *ev, value_t value, const char *what,
