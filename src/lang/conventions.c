@@ -122,6 +122,22 @@ static bool marks_are_bits(dtype_t dtype)
     return dtype == DTYPE_INT64 || dtype == DTYPE_UINT64;
 }
 
+/* Some files give the limits of packed integers in the unpacked units, against the conventions. */
+static void warn_of_unpacked_limits(evaluator_t *ev, const node_t *input, const attribute_t *found)
+{
+    if (dtype_is_float(input->dtype) || !(found[SCALE_FACTOR].present || found[ADD_OFFSET].present))
+        return;
+    for (int i = VALID_RANGE; i <= VALID_MAX; i++) {
+        if (found[i].present && dtype_is_float(found[i].dtype)) {
+            warn_of_trap(ev,
+                         "%s holds floats, but applies to the stored integers; if it is meant for "
+                         "the unpacked values, apply scale_factor and add_offset yourself",
+                         names[i]);
+            return;
+        }
+    }
+}
+
 static void read_part(evaluator_t *ev, const node_t *input, int64_t part, int64_t *const *table)
 {
     attribute_t found[ATTRIBUTES];
@@ -133,6 +149,8 @@ static void read_part(evaluator_t *ev, const node_t *input, int64_t part, int64_
             refuse(ev, "%s:%s: the attribute %s is not %s", source_part(input->source, part).file,
                    source_part(input->source, part).dataset, names[i],
                    i == VALID_RANGE ? "two numbers" : "a number");
+    if (part == 0)
+        warn_of_unpacked_limits(ev, input, found);
     const double wrap = wrap_of(&found[UNSIGNED], input->dtype);
     double reals[MARK_COUNT] = {
         [WRAP] = wrap,
