@@ -263,7 +263,7 @@ class Generator:
                 f"{group}({t}, arange({first}) * 7 % {n + 1}, {n})",
                 f"label_sum({t}, arange({last}) % {n + 2} - 1, {n})",
                 f"tensordot({t}, arange({last * n}).reshape({last}, {n}) % 3, 1)",
-                f"histogram(float64({t}), {3 * n}, (-5, 20))",
+                f"histogram(float64({t}), {3 * n}, (-5, 20))[:]",
             ]
         )
 

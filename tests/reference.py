@@ -127,7 +127,8 @@ def _spread_by_weights(mask, weights, *arguments, **options):
 
 AS_IN_NUMPY = """abs sqrt floor ceil rint minimum maximum clip where isnan isfinite nan_to_num
     nan inf pi min max any all count_nonzero argmin argmax nanmin nanmax median transpose arange
-    flatnonzero""".split()
+    flatnonzero isinf ravel array trunc round sign square power deg2rad rad2deg logical_and
+    logical_or logical_not swapaxes squeeze flip diff""".split()
 TRANSCENDENTAL = "exp log log2 log10 log1p sin cos tan tanh arctan2 hypot".split()
 BOX_FILTERS = ["median_filter", "uniform_filter", "maximum_filter", "minimum_filter"]
 
@@ -135,7 +136,7 @@ BUILT_IN = {
     **{name: Type(name) for name in TYPES},
     **{name: getattr(np, name) for name in AS_IN_NUMPY},
     **{name: _in_extended_precision(getattr(np, name)) for name in TRANSCENDENTAL},
-    **{name: _accumulating(getattr(np, name)) for name in ["var", "std", "nanstd"]},
+    **{name: _accumulating(getattr(np, name)) for name in ["var", "std", "nanvar", "nanstd"]},
     **{name: _windowed(getattr(ndimage, name), ndimage.maximum_filter) for name in BOX_FILTERS},
     "gaussian_filter": _windowed(ndimage.gaussian_filter, ndimage.gaussian_filter),
     "correlate1d": _windowed(ndimage.correlate1d, _spread_by_weights),
@@ -146,6 +147,8 @@ BUILT_IN = {
     "mean": mean,
     "nanmean": nanmean,
     "tensordot": tensordot,
+    "dot": lambda x, w: tensordot(x, w, 1),
+    "flatten": np.ravel,
     "group_sum": _grouped(total),
     "group_mean": _grouped(mean),
     "group_nanmean": _grouped(nanmean),

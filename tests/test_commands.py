@@ -129,12 +129,15 @@ def test_check_reads_no_bulk_data(mill):
         ("packed * 2", "unpack"),
         ("mean(filled)", "unpack"),
         ("unpack(packed) + unpack(filled)", None),
+        ("unpack(ranged)", "valid_range"),
+        ("diff(raw)", "unsigned"),
     ],
 )
 def test_check_warns_of_traps(mill, expression, warning):
     arrays = {
         "raw": counts((3, 4)),
         "packed": Stored(counts((3, 4), "int16"), {"scale_factor": 0.5}),
+        "ranged": Stored(counts(3, "int16"), {"add_offset": 280.0, "valid_range": [150.0, 400.0]}),
         "filled": Stored(values((3, 4)), {"_FillValue": np.float32(-999)}),
     }
     job = {"inputs": mill.save("in.h5", arrays), "datasets": {"/y": expression}}

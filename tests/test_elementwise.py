@@ -5,12 +5,12 @@ import pytest
 from compare import Near
 from harness import thin
 from reference import FLOATS, TYPES, Names
-from samples import edge_values, rough
+from samples import edge_values, rough, values
 
 OPERATORS = "+ - * / // % < <= > >= == != & | ^ << >>".split()
 FUNCTIONS_OF_TWO = ["minimum", "maximum", "arctan2", "hypot"]
 FUNCTIONS_OF_ONE = """abs sqrt exp log log2 log10 log1p sin cos tan tanh floor ceil rint isnan
-    isfinite nan_to_num - + ~""".split()
+    isfinite nan_to_num - + ~ isinf trunc sign square deg2rad rad2deg logical_not""".split()
 
 
 def rows(dtype):
@@ -86,6 +86,27 @@ def test_precedence_constants_and_keywords(mill):
         [True, False]; int32(2.9); uint8(f * 100)"""
     texts = [text.strip() for text in expressions.split(";")]
     mill.verify(arrays, [*texts, Near("f ** 2 + 1", 0)])
+
+
+def test_round_power_and_logic(mill):
+    arrays = {f"x_{dtype}": values(40, dtype) for dtype in thin(TYPES[1:], 2)}
+    arrays |= {"edges": edge_values("float64"), "rough": rough(500, "float32")}
+    forms = ["round({x})", "round({x}, 2)", "{x}.round(decimals=-1)", "power({x}, 2)"]
+    forms += ["logical_and({x}, {x}[::-1])", "logical_or({x}, 0)"]
+    expressions = [form.format(x=x) for x in arrays for form in forms]
+    expressions += ["power(rough > 0, 2)", "power(2, 3)", "power([1, 2], 0.5)", "round(2.5)"]
+    mill.verify(arrays, expressions)
+
+
+def test_long_integers_stay_exact(mill):
+    top, odd = 2**64 - 3, 2**53 + 1
+    expected = {
+        f"uint64([{top}, 1])": np.uint64([top, 1]),
+        f"array([[{odd}], [0.5]], int64)": np.array([[odd], [0.5]], "int64"),
+        f"int64([int64({odd}), 2.5])": np.int64([np.int64(odd), 2.5]),
+        f"[{odd} == {odd}.0, {odd} > {odd}.0, 2 == 2.0]": np.array([False, True, True]),
+    }
+    mill.expect({}, expected)
 
 
 def test_a_cast_from_float_saturates(mill):

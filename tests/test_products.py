@@ -29,7 +29,8 @@ def test_tensordot(mill, ranks):
         tensordot(n, k, 1); tensordot(n, n[0], 2); tensordot(n, m > 0, 2); tensordot(gaps, k, 1);
         tensordot(x, transpose(w, (2, 0, 1)), axes=((1, 2), (1, 2))); tensordot(x, x, 3);
         tensordot(x, m, axes=([2], [1])); tensordot(x[:, 0, 0], [1, 2], 0);
-        tensordot(x > 90, m > 50, 2); tensordot(x[:0], w, 2)"""
+        tensordot(x > 90, m > 50, 2); tensordot(x[:0], w, 2); x @ k; n @ k[:, 0]; m[0] @ k;
+        dot(x, m[0]); m.dot(k) + 1"""
     verify(mill, arrays, expressions, ranks)
 
 

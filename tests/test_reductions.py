@@ -64,6 +64,7 @@ def test_methods_and_keywords(mill):
         "var(n, axis=1, dtype=float32)",
         "std(x, ddof=2, keepdims=True)",
         "nanstd(where(n > 30, x, nan), axis=1, ddof=1)",
+        "nanvar(where(n > 30, x, nan), axis=0)",
         "var(x[:1], axis=0, ddof=1)",
         "sum(max(x, axis=0))",
         "max(x - min(x, axis=0), axis=1) - sum(x)",

@@ -10,7 +10,25 @@ from samples import values
 REFUSALS = [
     ("x + «y»", "y"),
     ("1 + «meen(x)»", "mean"),
-    ("1 + «fft(x)»", "fft"),
+    ("1 + «fft(x)»", "NumPy or SciPy has 'fft', but h5mill does not"),
+    ("1 + np.«linalg».norm(x)", "has 'linalg'"),
+    ("1 + x.«cumsum()»", "has 'cumsum'"),
+    ("1 + np.«subtract(x, 1)»", "write a - b"),
+    ("1 + «xx»", "did you mean 'x'"),
+    ("1 + x.«maen()»", "did you mean 'mean'"),
+    ("1 + x.«mean»", "call it"),
+    ("1 + «n(x)»", "operator missing"),
+    ("x / «float(x.max())»", "float64"),
+    ("«clip(x, 0, 1, min=0.5)»", "twice"),
+    ("«max(x, 0.5)»", "maximum"),
+    ("histogram(x, 3, (0, 1))«[0]»", "counts alone"),
+    ("«x[n, n]»", "ravel"),
+    ("1 + («n @ x»)", "tensordot"),
+    ("«squeeze(x[n > 9])»", "axis"),
+    ("«median_filter(x, (1, 3), axes=(2, 0))»", "rising order"),
+    # The shapes may fit once the selection is counted, but the words never will.
+    ("x[n > 9] + x[:2] + «meen(x)»", "mean"),
+    ("x[n > 9] + x[:2] + «sum(x, axsi=0)»", "axis"),
     ("x + «*» 2", "expect"),
     ("(x > 0) «and» (x < 1)", "&"),
     ("1 + («0 < x < 1»)", "&|chain"),
@@ -67,6 +85,12 @@ def test_a_mistake_in_a_let_is_placed_there(mill):
 def test_lets_in_a_cycle(mill):
     job = mill.job_file({"let": {"a": "b + 1", "b": "a + 1"}, "datasets": {"/y": "a"}})
     mill.fail("check", job, "-o", "out.h5", status=2, mentions=["cycle"])
+
+
+def test_a_list_that_lets_double_is_refused_at_once(mill):
+    let = {"a0": "[1, 1]"} | {f"a{i + 1}": f"[a{i}, a{i}]" for i in range(60)}
+    job = mill.job_file({"let": let, "datasets": {"/y": "int8(a60)"}})
+    mill.fail("check", job, "-o", "out.h5", status=2, mentions=["axes, and the limit is 16"])
 
 
 def test_an_array_too_large_to_address(mill):

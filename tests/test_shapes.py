@@ -20,6 +20,11 @@ RESHAPES = """x.reshape(-1); x.reshape(24, 60); x.reshape((4, 6, 6, 10)); x.resh
     x[:6, :, 0] + transpose(x[:6, :, 0]); len(x); x.shape[-1]; x / x.shape[0]; arange(5);
     arange(2, 9); arange(10, -3, -4); arange(0); arange(0, 2, 0.25); arange(4, dtype=float32);
     x * arange(len(x))[:, None, None]; x[:, :3, 0] * [1, -2, 3]"""
+OTHERS = """x.flatten(); swapaxes(x, 0, -1); x.swapaxes(1, 1); squeeze(x[:1, :, 2:3]); squeeze(x);
+    x[:1, :1].squeeze(axis=1); x[x[:, 0, 0] == x[5, 0, 0]].squeeze(0); flip(x); flip(x, 0);
+    flip(x, (1, -1)); flip(x[:0]); diff(x); diff(x, axis=0); diff(x, 3, 1); diff(x, 0);
+    diff(x[:2], n=4, axis=0); diff(x > 500000, axis=0); diff(uint8(x)); arange(0, 1, inf);
+    arange(0, -1, inf); arange(1e308, 1.5e308, 1e308)"""
 LAYOUTS = {
     "contiguous": (1, {}),
     "frames": (3, {"chunks": (1, 6, 10), **BITSHUFFLE_LZ4}),
@@ -35,6 +40,11 @@ def test_rearranging(mill, expressions, layout):
     mill.verify(
         arrays, [text.strip() for text in expressions.split(";")], "--batch", 5, ranks=ranks
     )
+
+
+def test_functions_made_of_slices_and_transposes(mill):
+    arrays = {"x": Stored(values((24, 6, 10), "int32", high=10**6), chunks=(5, 4, 3))}
+    mill.verify(arrays, [text.strip() for text in OTHERS.split(";")], "--batch", 5, ranks=2)
 
 
 @pytest.mark.parametrize(

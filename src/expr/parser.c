@@ -28,7 +28,7 @@ static const struct {
     {"==", COMPARISON}, {"!=", COMPARISON}, {"|", 2},          {"^", 3},
     {"&", 4},           {"<<", 5},          {">>", 5},         {"+", 6},
     {"-", 6},           {"*", 7},           {"/", 7},          {"//", 7},
-    {"%", 7},
+    {"%", 7},           {"@", 7},
 };
 
 static ast_t *parse_expression(parser_t *parser);

@@ -37,7 +37,6 @@ static const refusal_t refused_symbols[] = {
     {"||", use_or},
     {"!", use_not},
     {"?", use_where},
-    {"@", "write tensordot(x, w, 1)"},
     {"$", "an expression uses a parameter by its bare name"},
     {";", "name intermediate values under 'let'"},
     {"\u2212", use_minus},
@@ -53,7 +52,7 @@ static const refusal_t refused_symbols[] = {
 /* The longer of two that start alike comes first. */
 static const char *const symbols[] = {"...", "**", "//", "<<", ">>", "<=", ">=", "==", "!=", "+",
                                       "-",   "*",  "/",  "%",  "<",  ">",  "&",  "|",  "^",  "~",
-                                      "(",   ")",  "[",  "]",  ",",  ":",  ".",  "="};
+                                      "(",   ")",  "[",  "]",  ",",  ":",  ".",  "=",  "@"};
 
 static bool starts_with(const char *text, const char *start)
 {

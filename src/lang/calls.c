@@ -1,7 +1,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/suggest.h"
 #include "lang/functions.h"
 
 static const function_t *const groups[] = {elementwise_functions, reduction_functions,
@@ -17,40 +16,12 @@ const function_t *function_find(const char *name)
     return NULL;
 }
 
-static bool is_known_from_numpy(const char *name)
+void function_suggest(suggestion_t *suggestion, bool methods_only)
 {
-    static const char names[] =
-        " append arccos arccosh arcsin arcsinh arctan arctanh argsort argwhere average bincount "
-        "cbrt"
-        " concatenate convolve convolve1d corrcoef correlate cosh cov cross cumprod cumsum deg2rad"
-        " diag diff digitize dot einsum exp2 expand_dims expm1 eye fft flip fmax fmin fmod full"
-        " gradient histogram2d hstack inner interp isclose isin label linalg linspace matmul "
-        "meshgrid"
-        " moveaxis nanargmax nanargmin nanmedian nanpercentile nanprod nonzero ones ones_like outer"
-        " pad percentile prod ptp quantile rad2deg random repeat roll rot90 rotate round "
-        "searchsorted"
-        " shift sign sinh sobel sort squeeze stack swapaxes take tile trace trapezoid trunc unique"
-        " vstack zeros zeros_like zoom ";
-    return strstr(names, label_format(" %s ", name).chars) != NULL;
-}
-
-void refuse_unknown_function(evaluator_t *ev, const char *name, bool as_method)
-{
-    if (is_known_from_numpy(name))
-        refuse(ev, "NumPy or SciPy has '%s', but h5mill does not", name);
-    if (as_method && function_find(name))
-        refuse(ev, "arrays have no method '%s'; write %s(...)", name, name);
-    suggestion_t suggestion = {.word = name};
     for (int64_t i = 0; i < COUNT_OF(groups); i++)
         for (const function_t *function = groups[i]; function->name; function++)
-            if (!as_method || function->use == ALSO_METHOD)
-                suggestion_offer(&suggestion, function->name);
-    for (int64_t i = 0; i < ev->job->kernels.count && !as_method; i++)
-        suggestion_offer(&suggestion, ev->job->kernels.items[i].name);
-    for (dtype_t dtype = 0; dtype < DTYPE_COUNT && !as_method; dtype++)
-        suggestion_offer(&suggestion, dtype_name(dtype));
-    refuse(ev, "unknown %s '%s'%s", as_method ? "method" : "function", name,
-           suggestion_label(&suggestion).chars);
+            if (!methods_only || function->use == ALSO_METHOD)
+                suggestion_offer(suggestion, function->name);
 }
 
 typedef struct {
@@ -108,8 +79,8 @@ static void bind_keyword(evaluator_t *ev, call_t *call, const signature_t *signa
     call->argument[position] = argument->value;
 }
 
-value_t function_call(evaluator_t *ev, const function_t *function, const argument_t *arguments,
-                      int64_t count)
+call_t function_bind(evaluator_t *ev, const function_t *function, const argument_t *arguments,
+                     int64_t count)
 {
     const signature_t signature = signature_of(function);
     call_t call = {.function = function};
@@ -135,6 +106,13 @@ value_t function_call(evaluator_t *ev, const function_t *function, const argumen
     for (int i = 0; i < signature.required; i++)
         if (call.argument[i].is == VALUE_IS_ABSENT)
             refuse(ev, "%s needs its argument '%s'", function->name, signature.name[i]);
+    return call;
+}
+
+value_t function_call(evaluator_t *ev, const function_t *function, const argument_t *arguments,
+                      int64_t count)
+{
+    const call_t call = function_bind(ev, function, arguments, count);
     return function->build(ev, &call);
 }
 

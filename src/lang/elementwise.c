@@ -1,5 +1,6 @@
 #include <float.h>
 #include <math.h>
+#include <stdlib.h>
 
 #include "graph/arithmetic.h"
 #include "graph/shaping.h"
@@ -42,6 +43,95 @@ static value_t build_float_pair(evaluator_t *ev, const call_t *call)
     return array_value(apply_as(ev, (op_t)call->function->variant, both[0], both[1], dtype));
 }
 
+static value_t build_trunc(evaluator_t *ev, const call_t *call)
+{
+    graph_t *graph = ev->graph;
+    node_t *a = as_array(ev, call->argument[0]);
+    if (!dtype_is_float(a->dtype))
+        return array_value(a);
+    node_t *negative = apply_number(graph, OP_LESS, a, 0), *up = apply(graph, OP_CEIL, a, NULL);
+    return array_value(choose(graph, negative, up, apply(graph, OP_FLOOR, a, NULL)));
+}
+
+/* As NumPy does, this scales by a power of ten in the array's type, or for integers in float64. */
+static value_t build_round(evaluator_t *ev, const call_t *call)
+{
+    enum { MOST_DECIMALS = 22 }; /* up to here a power of ten is exact */
+    graph_t *graph = ev->graph;
+    node_t *a = as_array(ev, call->argument[0]);
+    const int64_t decimals =
+        is_given(call->argument[1]) ? as_integer(ev, call->argument[1], "decimals") : 0;
+    if (llabs(decimals) > MOST_DECIMALS)
+        refuse(ev, "decimals must be from -%d to %d", MOST_DECIMALS, MOST_DECIMALS);
+    if (a->dtype == DTYPE_BOOL)
+        refuse(ev, "bools cannot be rounded; convert them");
+    if (!dtype_is_float(a->dtype) && decimals >= 0)
+        return array_value(a);
+    if (decimals == 0)
+        return array_value(apply(graph, OP_RINT, a, NULL));
+    double scale = 1;
+    for (int64_t i = 0; i < llabs(decimals); i++)
+        scale *= 10;
+    node_t *scaled =
+        apply_real(graph, decimals > 0 ? OP_MULTIPLY : OP_DIVIDE,
+                   dtype_is_float(a->dtype) ? a : cast(graph, a, DTYPE_FLOAT64), scale);
+    return array_value(cast(graph,
+                            apply_real(graph, decimals > 0 ? OP_DIVIDE : OP_MULTIPLY,
+                                       apply(graph, OP_RINT, scaled, NULL), scale),
+                            a->dtype));
+}
+
+static value_t build_sign(evaluator_t *ev, const call_t *call)
+{
+    graph_t *graph = ev->graph;
+    node_t *a = as_array(ev, call->argument[0]);
+    if (a->dtype == DTYPE_BOOL)
+        refuse(ev, "bools have no sign; convert them");
+    node_t *zero = scalar_integer(graph, a->dtype, 0);
+    node_t *above = cast(graph, apply(graph, OP_LESS, zero, a), a->dtype);
+    node_t *sign =
+        apply(graph, OP_SUBTRACT, above, cast(graph, apply(graph, OP_LESS, a, zero), a->dtype));
+    return array_value(choose(graph, is_nan(graph, a), a, sign));
+}
+
+static value_t build_square(evaluator_t *ev, const call_t *call)
+{
+    return binary_operator(ev, "**", array_value(as_array(ev, call->argument[0])),
+                           integer_value(2));
+}
+
+/* Unlike **, this treats plain numbers and bools as it does any array. */
+static value_t build_power(evaluator_t *ev, const call_t *call)
+{
+    node_t *base = as_array_of(ev, call->argument[0], result_type(ev, call->argument, 2));
+    return binary_operator(ev, "**", array_value(base), call->argument[1]);
+}
+
+enum { TO_RADIANS, TO_DEGREES };
+
+/* NumPy divides its constants in float32 for all but float64. */
+static value_t build_angle(evaluator_t *ev, const call_t *call)
+{
+    graph_t *graph = ev->graph;
+    node_t *a = as_array(ev, call->argument[0]);
+    const dtype_t dtype = float_type_for(a->dtype), wide = promote(dtype, DTYPE_FLOAT32);
+    const double pi = wide == DTYPE_FLOAT32 ? (double)(float)M_PI : M_PI;
+    const double factor = call->function->variant == TO_RADIANS ? pi / 180 : 180 / pi;
+    return array_value(
+        cast(graph, apply_real(graph, OP_MULTIPLY, cast(graph, a, wide), factor), dtype));
+}
+
+static value_t build_logical(evaluator_t *ev, const call_t *call)
+{
+    return array_value(apply_as(ev, (op_t)call->function->variant, call->argument[0],
+                                call->argument[1], DTYPE_BOOL));
+}
+
+static value_t build_logical_not(evaluator_t *ev, const call_t *call)
+{
+    return array_value(logical_not(ev->graph, as_array(ev, call->argument[0])));
+}
+
 static value_t build_extreme(evaluator_t *ev, const call_t *call)
 {
     return array_value(apply_as(ev, (op_t)call->function->variant, call->argument[0],
@@ -56,6 +146,8 @@ static value_t build_clip(evaluator_t *ev, const call_t *call)
     op_t ops[3] = {0};
     int count = 1;
     for (int k = 1; k <= 2; k++) {
+        if (is_given(call->argument[k]) && is_given(call->argument[k + 2]))
+            refuse(ev, "clip gets its %s bound twice", k == 1 ? "lower" : "upper");
         const value_t bound =
             is_given(call->argument[k]) ? call->argument[k] : call->argument[k + 2];
         const bool never_binds = bound.is == VALUE_IS_INTEGER && !dtype_is_float(own) &&
@@ -140,6 +232,16 @@ const function_t elementwise_functions[] = {
     {"rint", "x", build_float_function, OP_RINT, FUNCTION_ONLY},
     {"floor", "x", build_floor_or_ceil, OP_FLOOR, FUNCTION_ONLY},
     {"ceil", "x", build_floor_or_ceil, OP_CEIL, FUNCTION_ONLY},
+    {"trunc", "x", build_trunc, 0, FUNCTION_ONLY},
+    {"round", "a | decimals", build_round, 0, ALSO_METHOD},
+    {"sign", "x", build_sign, 0, FUNCTION_ONLY},
+    {"square", "x", build_square, 0, FUNCTION_ONLY},
+    {"power", "x1 x2", build_power, 0, FUNCTION_ONLY},
+    {"deg2rad", "x", build_angle, TO_RADIANS, FUNCTION_ONLY},
+    {"rad2deg", "x", build_angle, TO_DEGREES, FUNCTION_ONLY},
+    {"logical_and", "x1 x2", build_logical, OP_AND, FUNCTION_ONLY},
+    {"logical_or", "x1 x2", build_logical, OP_OR, FUNCTION_ONLY},
+    {"logical_not", "x", build_logical_not, 0, FUNCTION_ONLY},
     {"arctan2", "x1 x2", build_float_pair, OP_ARCTAN2, FUNCTION_ONLY},
     {"hypot", "x1 x2", build_float_pair, OP_HYPOT, FUNCTION_ONLY},
     {"minimum", "x1 x2", build_extreme, OP_MINIMUM, FUNCTION_ONLY},

@@ -2,23 +2,18 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/suggest.h"
-#include "lang/functions.h"
+#include "lang/names.h"
 
 /* Later stages recurse over the graph, and this one over the syntax. */
 enum { MAX_DEPTH = 2500 };
 
 static value_t evaluate(evaluator_t *ev, const ast_t *ast);
 
-#define FIND(list, wanted, found)                             \
-    for (int64_t i_ = 0; i_ < (list).count && !(found); i_++) \
-        if (strcmp((list).items[i_].name, wanted) == 0)       \
-    (found) = &(list).items[i_]
-
 static value_t evaluate_expression(evaluator_t *ev, const expression_t *expression)
 {
     const place_t outer = ev->graph->place;
     ev->graph->place = (place_t){expression, 0};
+    names_check(ev, expression->root);
     const value_t value = evaluate(ev, expression->root);
     ev->graph->place = outer;
     return value;
@@ -61,57 +56,13 @@ static value_t value_of_input(evaluator_t *ev, const job_input_t *input)
     return array_value(graph_input(ev->graph, ev->inputs[index]));
 }
 
-static const struct {
-    const char *name;
-    value_t value;
-} constants[] = {
-    {"nan", {VALUE_IS_REAL, .real = (double)NAN}},
-    {"inf", {VALUE_IS_REAL, .real = (double)INFINITY}},
-    {"pi", {VALUE_IS_REAL, .real = M_PI}},
-    {"True", {VALUE_IS_BOOL, .integer = 1}},
-    {"False", {VALUE_IS_BOOL, .integer = 0}},
-    {"None", {.is = VALUE_IS_NONE}},
-    {"newaxis", {.is = VALUE_IS_NONE}},
-};
-
-/* One of the job's own names; absent if it has no such name. */
-static value_t own_value(evaluator_t *ev, const char *name)
-{
-    const job_let_t *let = NULL;
-    const job_input_t *input = NULL;
-    const job_param_t *param = NULL;
-    FIND(ev->job->lets, name, let);
-    FIND(ev->job->inputs, name, input);
-    FIND(ev->job->params, name, param);
-    return let     ? value_of_let(ev, let)
-           : input ? value_of_input(ev, input)
-           : param ? value_of_param(param)
-                   : (value_t){0};
-}
-
 static value_t evaluate_name(evaluator_t *ev, const ast_t *name)
 {
-    const job_t *job = ev->job;
-    value_t value = name->qualified ? (value_t){0} : own_value(ev, name->text);
-    if (value.is != VALUE_IS_ABSENT)
-        return value;
-    if (dtype_by_name(name->text, &value.dtype))
-        return (value_t){VALUE_IS_DTYPE, .dtype = value.dtype};
-    suggestion_t suggestion = {.word = name->text};
-    for (int64_t i = 0; i < job->lets.count; i++)
-        suggestion_offer(&suggestion, job->lets.items[i].name);
-    for (int64_t i = 0; i < job->inputs.count; i++)
-        suggestion_offer(&suggestion, job->inputs.items[i].name);
-    for (int64_t i = 0; i < job->params.count; i++)
-        suggestion_offer(&suggestion, job->params.items[i].name);
-    for (int64_t i = 0; i < COUNT_OF(constants); i++) {
-        if (strcmp(constants[i].name, name->text) == 0)
-            return constants[i].value;
-        suggestion_offer(&suggestion, constants[i].name);
-    }
-    if (function_find(name->text))
-        refuse(ev, "'%s' is a function: call it, as in %s(x)", name->text, name->text);
-    refuse(ev, "unknown name '%s'%s", name->text, suggestion_label(&suggestion).chars);
+    const named_t named = name_lookup(ev, name);
+    return named.let     ? value_of_let(ev, named.let)
+           : named.input ? value_of_input(ev, named.input)
+           : named.param ? value_of_param(named.param)
+                         : named.built_in;
 }
 
 static value_t evaluate_unused(evaluator_t *ev, const ast_t *ast, bool values_unused)
@@ -125,20 +76,17 @@ static value_t evaluate_unused(evaluator_t *ev, const ast_t *ast, bool values_un
 
 static value_t evaluate_attribute(evaluator_t *ev, const ast_t *ast)
 {
-    const bool transposes = strcmp(ast->text, "T") == 0;
-    node_t *node = as_array(ev, evaluate_unused(ev, ast->children[0], !transposes));
-    if (transposes)
+    const array_attribute_t attribute = attribute_lookup(ev, ast);
+    node_t *node = as_array(ev, evaluate_unused(ev, ast->children[0], attribute != ARRAY_T));
+    if (attribute == ARRAY_T)
         return function_call(ev, function_find("transpose"),
                              &(argument_t){.value = array_value(node)}, 1);
-    if (strcmp(ast->text, "size") == 0)
+    if (attribute == ARRAY_SIZE)
         return integer_value(shape_count(&node->shape));
-    if (strcmp(ast->text, "ndim") == 0)
+    if (attribute == ARRAY_NDIM)
         return integer_value(node->shape.rank);
-    if (strcmp(ast->text, "dtype") == 0)
+    if (attribute == ARRAY_DTYPE)
         return (value_t){VALUE_IS_DTYPE, .dtype = node->dtype};
-    if (strcmp(ast->text, "shape") != 0)
-        refuse(ev, "arrays have the attributes shape, size, ndim, dtype and T, but not '%s'",
-               ast->text);
     value_t *extents = graph_allocate(ev->graph, node->shape.rank, sizeof *extents);
     for (int axis = 0; axis < node->shape.rank; axis++)
         extents[axis] = integer_value(node->shape.extent[axis]);
@@ -151,44 +99,33 @@ static value_t call_type(evaluator_t *ev, const char *name, dtype_t dtype,
     if (count != 1 || arguments->keyword)
         refuse(ev, "%s(...) takes one argument", name);
     const value_t value = arguments->value;
-    if (is_python_scalar(value) && strcmp(name, "float") == 0)
-        return real_value(as_real(ev, value, "a number"));
-    if (is_python_scalar(value) && strcmp(name, "int") == 0 &&
-        fabs(as_real(ev, value, "a number")) < 0x1p120)
-        return integer_value(value.is == VALUE_IS_REAL ? (wide_t)value.real : value.integer);
-    return array_value(as_array_of(ev, value, dtype));
+    if (strcmp(name, "float") != 0 && strcmp(name, "int") != 0)
+        return array_value(as_array_of(ev, value, dtype));
+    /* Python's result would adapt to the array beside it, as no array here can. */
+    if (!is_python_scalar(value))
+        refuse(ev, "%s(...) takes a plain number; for data name the type, as in %s(...)", name,
+               dtype_name(dtype));
+    const double real = as_real(ev, value, "a number");
+    if (dtype_is_float(dtype))
+        return real_value(real);
+    if (!(fabs(real) <= 0x1p120))
+        refuse_shape(ev, "%g cannot be converted to an integer", real);
+    return integer_value(value.is == VALUE_IS_REAL ? (wide_t)real : value.integer);
 }
 
 static value_t evaluate_call(evaluator_t *ev, const ast_t *ast)
 {
-    const ast_t *callee = ast->children[0];
-    const bool is_method = callee->kind == AST_ATTRIBUTE;
-    if (!is_method && callee->kind != AST_NAME)
-        refuse(ev, "only a function can be called; is an operator missing?");
-    ev->graph->place.offset = callee->offset;
-    const job_kernel_t *kernel = NULL;
-    if (!is_method && !callee->qualified)
-        FIND(ev->job->kernels, callee->text, kernel);
-    const function_t *function = kernel ? NULL : function_find(callee->text);
-    dtype_t dtype = DTYPE_BOOL;
-    if (is_method ? !function || function->use != ALSO_METHOD
-                  : !kernel && !function && !dtype_by_name(callee->text, &dtype))
-        refuse_unknown_function(ev, callee->text, is_method);
-
-    argument_t *arguments = graph_allocate(ev->graph, ast->child_count, sizeof *arguments);
+    const callee_t callee = callee_lookup(ev, ast);
     int64_t count = 0;
-    for (int64_t i = !is_method; i < ast->child_count; i++) {
-        const ast_t *child = ast->children[i];
-        const bool is_keyword = child->kind == AST_KEYWORD;
-        arguments[count].keyword = is_keyword ? child->text : NULL;
-        arguments[count++].value =
-            evaluate_unused(ev, is_keyword || i == 0 ? child->children[0] : child,
-                            function && function->use == LOOKS_BEHIND_VALUES);
-    }
-    if (kernel)
-        return user_kernel_call(ev, kernel, arguments, count);
-    return function ? function_call(ev, function, arguments, count)
-                    : call_type(ev, callee->text, dtype, arguments, count);
+    argument_t *arguments = arguments_of(ev, ast, &count);
+    for (int64_t i = 0; i < count; i++)
+        arguments[i].value =
+            evaluate_unused(ev, arguments[i].syntax,
+                            callee.function && callee.function->use == LOOKS_BEHIND_VALUES);
+    if (callee.kernel)
+        return user_kernel_call(ev, callee.kernel, arguments, count);
+    return callee.function ? function_call(ev, callee.function, arguments, count)
+                           : call_type(ev, ast->children[0]->text, callee.dtype, arguments, count);
 }
 
 static value_t evaluate_index(evaluator_t *ev, const ast_t *ast)
@@ -228,7 +165,11 @@ static value_t evaluate_kind(evaluator_t *ev, const ast_t *ast)
         return unary_operator(ev, ast->text, evaluate(ev, ast->children[0]));
     case AST_BINARY: {
         const value_t left = evaluate(ev, ast->children[0]);
-        return binary_operator(ev, ast->text, left, evaluate(ev, ast->children[1]));
+        const value_t right = evaluate(ev, ast->children[1]);
+        if (*ast->text == '@')
+            return function_call(ev, function_find("matmul"),
+                                 (const argument_t[]){{.value = left}, {.value = right}}, 2);
+        return binary_operator(ev, ast->text, left, right);
     }
     case AST_ATTRIBUTE:
         return evaluate_attribute(ev, ast);
@@ -276,6 +217,7 @@ static bool build(evaluator_t *ev, const expression_t *expression, meaning_t *me
             meaning->provisional = true;
         return ev->postponed;
     }
+    names_check(ev, expression->root);
     const value_t value = evaluate(ev, expression->root);
     if (meaning)
         *meaning = (meaning_t){as_array(ev, value), ev->provisional};

@@ -1,6 +1,7 @@
 /* The built-in functions. Each group is a table in the file that implements it. */
 #pragma once
 
+#include "base/suggest.h"
 #include "graph/reductions.h"
 #include "lang/value.h"
 
@@ -34,16 +35,20 @@ value_t argument_named(const call_t *call, const char *name);
 /* An argument as written; `keyword` is NULL for a positional one. */
 typedef struct {
     const char *keyword;
+    const ast_t *syntax;
     value_t value;
 } argument_t;
 
 /* NULL if there is none. */
 const function_t *function_find(const char *name);
+void function_suggest(suggestion_t *suggestion, bool methods_only);
+/* Refuses arguments that do not fit the parameters. */
+call_t function_bind(evaluator_t *ev, const function_t *function, const argument_t *arguments,
+                     int64_t count);
 value_t function_call(evaluator_t *ev, const function_t *function, const argument_t *arguments,
                       int64_t count);
 value_t user_kernel_call(evaluator_t *ev, const job_kernel_t *kernel, const argument_t *arguments,
                          int64_t count);
-_Noreturn void refuse_unknown_function(evaluator_t *ev, const char *name, bool as_method);
 
 /* NumPy's sum and mean over `over`, for the reductions and the group functions alike. `wanted` is
  * their dtype argument. */

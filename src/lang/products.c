@@ -40,7 +40,7 @@ static value_t build_tensordot(evaluator_t *ev, const call_t *call)
         if (partner[axis] == NO_AXIS)
             continue;
         if (a->shape.extent[partner[axis]] != b->shape.extent[axis])
-            refuse_shape(ev, "tensordot: the summed axes of shapes %s and %s differ in length",
+            refuse_shape(ev, "the summed axes of shapes %s and %s differ in length",
                          label_shape(&a->shape).chars, label_shape(&b->shape).chars);
         summed |= 1U << partner[axis];
     }
@@ -70,6 +70,19 @@ static value_t build_tensordot(evaluator_t *ev, const call_t *call)
               graph_spread(graph, cast(graph, b, wide), &shape, b_position));
     node_t *total = numpy_sum(ev, terms, &over, (value_t){VALUE_IS_DTYPE, .dtype = wide});
     return array_value(graph_drop_axes(graph, cast(graph, total, dtype), over.axes));
+}
+
+/* With a vector or one matrix on the right, NumPy's dot and matmul agree. */
+static value_t build_dot(evaluator_t *ev, const call_t *call)
+{
+    node_t *a = as_array(ev, call->argument[0]), *b = as_array(ev, call->argument[1]);
+    if (a->shape.rank == 0 || b->shape.rank == 0 || b->shape.rank > 2)
+        refuse(ev,
+               "this product takes an array and a vector or a matrix, not the shapes %s and %s; "
+               "write * or tensordot(a, b, axes)",
+               label_shape(&a->shape).chars, label_shape(&b->shape).chars);
+    return build_tensordot(
+        ev, &(call_t){call->function, {array_value(a), array_value(b), integer_value(1)}});
 }
 
 static int64_t as_bin_count(evaluator_t *ev, value_t value, const char *what, int64_t least)
@@ -245,6 +258,8 @@ static value_t build_sparse_dot(evaluator_t *ev, const call_t *call)
 
 const function_t product_functions[] = {
     {"tensordot", "a b | axes", build_tensordot, 0, FUNCTION_ONLY},
+    {"dot", "a b", build_dot, 0, ALSO_METHOD},
+    {"matmul", "x1 x2", build_dot, 0, FUNCTION_ONLY},
     {"group_sum", "x labels n", build_group, GROUP_SUM, FUNCTION_ONLY},
     {"group_mean", "x labels n", build_group, GROUP_MEAN, FUNCTION_ONLY},
     {"group_nanmean", "x labels n", build_group, GROUP_NANMEAN, FUNCTION_ONLY},

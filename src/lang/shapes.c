@@ -56,6 +56,69 @@ static value_t build_transpose(evaluator_t *ev, const call_t *call)
     return array_value(graph_spread(ev->graph, a, &shape, position));
 }
 
+static value_t build_swapaxes(evaluator_t *ev, const call_t *call)
+{
+    node_t *a = as_array(ev, call->argument[0]);
+    const int one = as_axis(ev, call->argument[1], a->shape.rank),
+              other = as_axis(ev, call->argument[2], a->shape.rank);
+    shape_t shape = a->shape;
+    int position[MAX_RANK] = {0};
+    for (int axis = 0; axis < shape.rank; axis++) {
+        position[axis] = axis == one ? other : axis == other ? one : axis;
+        shape.extent[position[axis]] = a->shape.extent[axis];
+    }
+    return array_value(graph_spread(ev->graph, a, &shape, position));
+}
+
+static value_t build_squeeze(evaluator_t *ev, const call_t *call)
+{
+    node_t *a = as_array(ev, call->argument[0]);
+    /* Only extents may change once a selection is counted, and this would change the axes. */
+    if (ev->provisional && !is_given(call->argument[1]))
+        refuse(ev, "after a selection, squeeze needs its argument 'axis'");
+    uint32_t axes = as_axes(ev, call->argument[1], a->shape.rank);
+    for (int axis = 0; axis < a->shape.rank; axis++) {
+        if (!has_axis(axes, axis) || a->shape.extent[axis] == 1)
+            continue;
+        if (is_given(call->argument[1]))
+            refuse_shape(ev, "axis %d of the shape %s cannot be squeezed, as its length is not 1",
+                         axis, label_shape(&a->shape).chars);
+        axes &= ~(1U << axis);
+    }
+    return array_value(graph_drop_axes(ev->graph, a, axes));
+}
+
+static value_t build_flip(evaluator_t *ev, const call_t *call)
+{
+    node_t *a = as_array(ev, call->argument[0]);
+    const uint32_t axes = as_axes(ev, call->argument[1], a->shape.rank);
+    for (int axis = 0; axis < a->shape.rank; axis++)
+        if (has_axis(axes, axis))
+            a = graph_slice(ev->graph, a, axis, a->shape.extent[axis] - 1, -1,
+                            a->shape.extent[axis]);
+    return array_value(a);
+}
+
+static value_t build_diff(evaluator_t *ev, const call_t *call)
+{
+    enum { MOST_TIMES = 100 };
+    node_t *a = as_array(ev, call->argument[0]);
+    const value_t *given = call->argument;
+    const int64_t times = is_given(given[1]) ? as_integer(ev, given[1], "n") : 1;
+    const int axis =
+        as_axis(ev, given[2].is == VALUE_IS_ABSENT ? integer_value(-1) : given[2], a->shape.rank);
+    if (times < 0 || times > MOST_TIMES)
+        refuse(ev, "n must be from 0 to %d", MOST_TIMES);
+    for (int64_t i = 0; i < times; i++) {
+        const int64_t count = max64(a->shape.extent[axis] - 1, 0);
+        const value_t later = array_value(graph_slice(ev->graph, a, axis, 1, 1, count));
+        a = binary_operator(ev, a->dtype == DTYPE_BOOL ? "!=" : "-", later,
+                            array_value(graph_slice(ev->graph, a, axis, 0, 1, count)))
+                .node;
+    }
+    return array_value(a);
+}
+
 static value_t build_len(evaluator_t *ev, const call_t *call)
 {
     if (call->argument[0].is == VALUE_IS_SEQUENCE)
@@ -91,8 +154,13 @@ static value_t build_arange(evaluator_t *ev, const call_t *call)
     node_t *second =
         cast(graph, cast(graph, as_array(ev, binary_operator(ev, "+", range[0], range[2])), dtype),
              wide);
-    node_t *index = graph_arange(graph, steps > 0 ? (int64_t)ceil(steps) : 0),
-           *result = cast(graph, index, wide);
+    /* A step so long that the quotient underflows still leaves the start. */
+    const bool underflows =
+        steps == 0 && !signbit(steps) && binary_operator(ev, "!=", range[0], range[1]).integer;
+    const int64_t count = steps > 0 ? (int64_t)ceil(steps) : underflows;
+    if (count == 1 && dtype_is_float(dtype)) /* the second value need not be finite */
+        return array_value(graph_broadcast(graph, cast(graph, first, dtype), &(shape_t){1, {1}}));
+    node_t *index = graph_arange(graph, count), *result = cast(graph, index, wide);
     if (as_real(ev, range[0], "start") != 0 || as_real(ev, range[2], "step") != 1)
         result = choose(
             graph, apply_number(graph, OP_EQUAL, index, 1), second,
@@ -109,7 +177,12 @@ static value_t build_flatnonzero(evaluator_t *ev, const call_t *call)
 const function_t shape_functions[] = {
     {"reshape", "a shape...", build_reshape, 0, ALSO_METHOD},
     {"ravel", "a", build_ravel, 0, ALSO_METHOD},
+    {"flatten", "a", build_ravel, 0, ALSO_METHOD},
     {"transpose", "a | axes...", build_transpose, 0, ALSO_METHOD},
+    {"swapaxes", "a axis1 axis2", build_swapaxes, 0, ALSO_METHOD},
+    {"squeeze", "a | axis", build_squeeze, 0, ALSO_METHOD},
+    {"flip", "m | axis", build_flip, 0, FUNCTION_ONLY},
+    {"diff", "a | n axis", build_diff, 0, FUNCTION_ONLY},
     {"len", "a", build_len, 0, LOOKS_BEHIND_VALUES},
     {"arange", "| start stop step dtype", build_arange, 0, FUNCTION_ONLY},
     {"flatnonzero", "a", build_flatnonzero, 0, FUNCTION_ONLY},

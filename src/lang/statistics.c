@@ -129,6 +129,11 @@ static value_t build_variance(evaluator_t *ev, const call_t *call)
 
 static value_t build_extreme(evaluator_t *ev, const call_t *call)
 {
+    const value_t axis = call->argument[1];
+    if (axis.is == VALUE_IS_ARRAY || axis.is == VALUE_IS_REAL ||
+        (is_python_scalar(call->argument[0]) && is_python_scalar(axis)))
+        refuse(ev, "the second argument of %s is an axis; for two values write %s(a, b)",
+               call->function->name, call->function->variant & LEAST ? "minimum" : "maximum");
     const reduction_t it = begin(ev, call);
     require_elements(ev, call, &it);
     return finish(ev, call, &it,

@@ -151,7 +151,8 @@ static int64_t survey(evaluator_t *ev, const subscript_t *subscripts, int64_t co
         if (!is_array(it))
             continue;
         if (array->subscript)
-            refuse(ev, "only one subscript can be an array; apply them one after another");
+            refuse(ev, "only one subscript can be an array; NumPy's x[i, j] of a matrix is "
+                       "ravel(x)[i * x.shape[1] + j]");
         node_t *node = as_array(ev, it->value);
         const bool is_mask = node->dtype == DTYPE_BOOL;
         if (is_mask && node->shape.rank == 0)

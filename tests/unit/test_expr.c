@@ -68,6 +68,7 @@ static void precedence_is_pythons(void **state)
     parses("a < b | c ^ d & e << f + g * h", "(< a (| b (^ c (& d (<< e (+ f (* g h)))))))");
     parses("a * b + c >> d & e ^ f | g != h", "(!= (| (^ (& (>> (+ (* a b) c) d) e) f) g) h)");
     parses("a - b - c // d % e", "(- (- a b) (% (// c d) e))");
+    parses("a + b * c @ d", "(+ a (@ (* b c) d))");
     parses("-a ** -b ** c * d", "(* (- (** a (- (** b c)))) d)");
     parses("~a.b[c](d)", "(~ (call (index (.b a) c) d))");
     parses("(a < b) == (c < d)", "(== (< a b) (< c d))");
@@ -102,7 +103,7 @@ static void mistakes_get_advice(void **state)
     static const char *const cases[][2] = {
         {"a and b", "(a) & (b)"}, {"a or b", "(a) | (b)"},
         {"not a", "~(a)"},        {"a if b else c", "where("},
-        {"a @ b", "tensordot"},   {"lambda x: x", "'let'"},
+        {"a && b", "(a) & (b)"},  {"lambda x: x", "'let'"},
         {"0 < x < 1", "chained"}, {"a > 0 & b < 1", "parentheses"},
         {"a = 1", "=="},          {"${n} + 1", "bare name"},
         {"a \u2212 b", "type -"}, {"2x", "2*x"},
