@@ -177,7 +177,7 @@ static status_t take_operands(call_t *call, const char *const *operands, int64_t
             call->operand = operands[i];
         else if (command->takes_settings)
             PUSH(call->settings, operands[i]);
-        else if (command->operand && strchr(operands[i], '='))
+        else if (find_option("--set", 1U << call->command) && strchr(operands[i], '='))
             return REFUSE(diag, "unexpected '%s'; a param is set with --set %s", operands[i],
                           operands[i]);
         else

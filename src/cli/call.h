@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "job/load.h"
+#include "preview/preview.h"
 #include "run/run.h"
 
 typedef enum {
@@ -12,6 +13,7 @@ typedef enum {
     COMMAND_CHECK,
     COMMAND_INFO,
     COMMAND_DEVICES,
+    COMMAND_PREVIEW,
     COMMAND_COUNT,
     COMMAND_NONE = COMMAND_COUNT
 } command_id_t;
@@ -28,11 +30,12 @@ extern const command_t commands[COMMAND_COUNT];
 /* Its strings point into argv, except the command line in `options`. */
 typedef struct {
     command_id_t command;
-    const char *operand; /* the job file or the expression */
+    const char *operand; /* the job file, the expression or the input */
     LIST(const char *) settings;
     job_arguments_t arguments;
     const char *each, *each_part;
     run_options_t options;
+    preview_options_t preview;
     bool help, version;
     text_t typed;
 } call_t;

@@ -88,12 +88,19 @@ static status_t perform_devices(team_t *team, const call_t *call, diag_t *diag)
     return list_devices(team, &call->options, diag);
 }
 
+static status_t perform_preview(team_t *team, const call_t *call, diag_t *diag)
+{
+    const bool draws = team_rank(team) == 0;
+    return team_agree(team, draws ? preview_write(call->operand, &call->preview, diag) : STATUS_OK,
+                      diag);
+}
+
 static status_t perform(team_t *team, const call_t *call, diag_t *diag)
 {
     static status_t (*const performers[COMMAND_COUNT])(team_t *, const call_t *, diag_t *) = {
         [COMMAND_RUN] = perform_job,         [COMMAND_EVAL] = perform_job,
         [COMMAND_CHECK] = perform_job,       [COMMAND_INFO] = perform_info,
-        [COMMAND_DEVICES] = perform_devices,
+        [COMMAND_DEVICES] = perform_devices, [COMMAND_PREVIEW] = perform_preview,
     };
     const bool speaks = team_rank(team) == 0;
     diag_set_voice(speaks && !call->options.quiet, speaks);

@@ -63,10 +63,24 @@ const command_t commands[COMMAND_COUNT] = {
             .examples = "  h5mill devices\n"
                         "  mpirun -n 4 h5mill devices\n",
         },
+    [COMMAND_PREVIEW] =
+        {
+            .name = "preview",
+            .operand = "a dataset",
+            .usage = "FILE:/DATASET -o FILE.png",
+            .summary = "draw a frame, or a curve for 1-D data",
+            .details = "Draws the last two axes with a colour bar, or one axis as a curve. NaN, "
+                       "fill values and a\ndetector's gaps are grey, and do not count for the "
+                       "contrast. Packed data is unpacked.",
+            .examples = "  h5mill preview peak.h5:/max -o peak.png --log\n"
+                        "  h5mill preview 'run_*.h5:/entry/data/data' --frame -1 --range 0,20 -o "
+                        "last.png\n",
+        },
 };
 
 enum {
     EVAL = 1 << COMMAND_EVAL,
+    PREVIEW = 1 << COMMAND_PREVIEW,
     JOB_FILES = 1 << COMMAND_RUN | 1 << COMMAND_CHECK,
     JOBS = JOB_FILES | EVAL,
     PLACED = JOBS | 1 << COMMAND_DEVICES,
@@ -80,6 +94,20 @@ const option_t options[] = {
      "the output file, instead of the job's", "-o", 0},
     {"--output", "FILE:/DATASET", EVAL, OPTION_TEXT, FIELD(arguments.output),
      "where the result goes", "-o", 0},
+    {"--output", "FILE.png", PREVIEW, OPTION_TEXT, FIELD(preview.output), "where the picture goes",
+     "-o", 0},
+    {"--frame", "N|I,J,...", PREVIEW, OPTION_TEXT, FIELD(preview.frame),
+     "its number, or indices such as 2,5 or :,0; -1 is the last", NULL, 0},
+    {"--log", NULL, PREVIEW, OPTION_FLAG, FIELD(preview.log),
+     "logarithmic colours, or a logarithmic y axis", NULL, 0},
+    {"--range", "LOW,HIGH", PREVIEW, OPTION_TEXT, FIELD(preview.range),
+     "the values at the ends of the scale; either may be left out", NULL, 0},
+    {"--percentiles", "LOW,HIGH", PREVIEW, OPTION_TEXT, FIELD(preview.percentiles),
+     "the ends as percentiles; 0.5,99.5 for a frame, 0,100 for a curve", NULL, 0},
+    {"--gaps", "auto|none|A,B,...", PREVIEW, OPTION_TEXT, FIELD(preview.gaps),
+     "stored values that mean no data; auto knows those of detectors", NULL, 0},
+    {"--overwrite", NULL, PREVIEW, OPTION_FLAG, FIELD(preview.overwrite),
+     "replace the picture if it exists", NULL, 0},
     {"--set", "NAME=VALUE", JOB_FILES, OPTION_SETTING, FIELD(settings),
      "override one of the job's params; may be repeated", NULL, 0},
     {"--each", "NAME=VALUES", JOB_FILES, OPTION_TEXT, FIELD(each),
@@ -116,10 +144,10 @@ const option_t options[] = {
      "write times, bytes and the bottleneck", NULL, 0},
     {"--trace", "FILE.json", JOBS, OPTION_TEXT, FIELD(options.trace),
      "write a timeline in Chrome's trace format", NULL, 0},
-    {"--quiet", NULL, PLACED, OPTION_FLAG, FIELD(options.quiet),
+    {"--quiet", NULL, PLACED | PREVIEW, OPTION_FLAG, FIELD(options.quiet),
      "print no progress or notices; warnings and errors stay", NULL, 0},
     {"--help", NULL, ALL, OPTION_FLAG, FIELD(help), "print this help", "-h", 0},
-    {"--version", NULL, ALL, OPTION_FLAG, FIELD(version), "print the version and the back ends",
-     NULL, 0},
+    {"--version", NULL, ALL, OPTION_FLAG, FIELD(version),
+     "print the version, the back ends and library versions", NULL, 0},
     {0},
 };

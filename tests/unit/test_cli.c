@@ -72,6 +72,23 @@ static void an_expression_may_start_with_a_minus(void **state)
     call_free(&call);
 }
 
+static void preview_has_options_of_its_own(void **state)
+{
+    (void)state;
+    call_t call = accepted(WORDS("preview", "--frame", "-1", "a.h5:/d", "-o", "a.png", "--range",
+                                 "-2,5", "--log", "--overwrite"));
+    assert_int_equal(call.command, COMMAND_PREVIEW);
+    assert_string_equal(call.operand, "a.h5:/d");
+    assert_string_equal(call.preview.output, "a.png");
+    assert_string_equal(call.preview.frame, "-1");
+    assert_string_equal(call.preview.range, "-2,5");
+    assert_true(call.preview.log && call.preview.overwrite);
+    call_free(&call);
+    refuses(WORDS("preview", "a.h5:/d", "frame=1"), "the call is h5mill preview FILE:/DATASET");
+    refuses(WORDS("preview", "a.h5:/d", "--resume"), "not an option of preview");
+    refuses(WORDS("run", "j", "--log"), "not an option of run");
+}
+
 static void wrong_calls_are_explained(void **state)
 {
     (void)state;
@@ -116,6 +133,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(options_stand_anywhere),
         cmocka_unit_test(an_expression_may_start_with_a_minus),
+        cmocka_unit_test(preview_has_options_of_its_own),
         cmocka_unit_test(wrong_calls_are_explained),
         cmocka_unit_test(help_lists_a_commands_own_options),
     };

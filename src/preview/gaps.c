@@ -1,0 +1,101 @@
+#include "preview/gaps.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/mem.h"
+
+static const double netcdf_float_fill = 0x1.ep122; /* 9.96921e36 */
+
+/* Gaps between modules are looked for in this many rows and columns. */
+enum { MOST_LINES = 65536 };
+
+/* Two kinds of suspects: the two numbers at the far end of the type, and those that count only
+ * where they fill a whole line, which are -1 and -2, or the far end of a byte. */
+typedef struct {
+    double end, inward;  /* the far end, and +1 or -1 */
+    double near;         /* how far its neighbourhood reaches */
+    double line_mark[2]; /* the range of the second kind */
+    int64_t at_end, near_end;
+    double least, most; /* of what is not of the second kind */
+    bool has_data[2][MOST_LINES];
+} census_t;
+
+static void take_census(void *context, const stretch_t *stretch)
+{
+    census_t *census = context;
+    for (int64_t i = 0; i < stretch->count; i++) {
+        const double value = stretch->values[i], distance = (value - census->end) * census->inward;
+        census->at_end += distance <= 1;
+        census->near_end += distance > 1 && distance < census->near;
+        if (value >= census->line_mark[0] && value <= census->line_mark[1])
+            continue;
+        census->least = value < census->least ? value : census->least;
+        census->most = value > census->most ? value : census->most;
+        census->has_data[ROWS][min64(stretch->row, MOST_LINES - 1)] = true;
+        census->has_data[COLUMNS][min64(stretch->column + i, MOST_LINES - 1)] = true;
+    }
+}
+
+/* Whether a row or a column without data lies between two with data. */
+static bool has_modules(const census_t *census)
+{
+    for (int side = ROWS; side <= COLUMNS; side++) {
+        const bool *has_data = census->has_data[side];
+        int modules = has_data[0];
+        for (int64_t line = 1; line < MOST_LINES; line++)
+            modules += has_data[line] && !has_data[line - 1];
+        if (modules > 1)
+            return true;
+    }
+    return false;
+}
+
+static void add_pair(numbers_t *gaps, double first, double step)
+{
+    gaps->at[gaps->count++] = first;
+    gaps->at[gaps->count++] = first + step;
+}
+
+static void judge(const census_t *census, dtype_t dtype, view_t *view)
+{
+    /* Data that really reaches the end, saturated or not, also comes near it. */
+    const bool end_stands_apart = census->near_end < ceil_div(census->at_end, 100);
+    /* Masks and signs have lines too, but no counts. */
+    const bool is_detector = view->axis[ROWS] >= 0 && census->least >= 0 &&
+                             census->most > census->least && has_modules(census);
+    if (end_stands_apart && (dtype != DTYPE_UINT8 || is_detector))
+        add_pair(&view->gaps, census->end, census->inward);
+    if (dtype_is_signed(dtype) && is_detector && census->most > 1)
+        add_pair(&view->gaps, -1, -1);
+}
+
+status_t gaps_guess(view_t *view, diag_t *diag)
+{
+    meaning_t meaning;
+    TRY(view_meaning(view, &meaning, diag));
+    const dtype_t dtype = meaning.dtype;
+    if (meaning.is_declared || dtype == DTYPE_BOOL || dtype == DTYPE_INT8)
+        return STATUS_OK;
+    if (dtype_is_float(dtype)) {
+        view->gaps = (numbers_t){1, {netcdf_float_fill}};
+        return STATUS_OK;
+    }
+    const bool is_signed = dtype_is_signed(dtype);
+    const double span = ldexp(1, 8 * (int)dtype_size(dtype));
+    census_t *census = NEW(census_t, 1);
+    census->end = is_signed ? -span / 2 : span - 1;
+    census->inward = is_signed ? 1 : -1;
+    census->near = span / 16;
+    census->line_mark[1] = is_signed ? -1 : census->end;
+    census->line_mark[0] = census->line_mark[1] - 1;
+    census->least = INFINITY;
+    census->most = -INFINITY;
+    view_t stored = *view;
+    stored.as_stored = true;
+    const status_t status = view_scan(&stored, take_census, census, diag);
+    if (status == STATUS_OK)
+        judge(census, dtype, view);
+    free(census);
+    return status;
+}
