@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# Installs what is missing, builds h5mill, generates detector frames and processes them under
-# mpirun, on the GPU if there is one. Everything goes into build/, the results into build/demo/.
+# Installs what is missing, builds h5mill, generates detector frames, processes them under mpirun,
+# on the GPU if there is one, and draws a result. Everything goes into build/, the results into
+# build/demo/.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
@@ -22,4 +23,6 @@ show mpirun -n 2 build/h5mill devices
 show mpirun -n 2 build/h5mill run jobs/demo/generate.yaml -o build/demo/frames.h5 --overwrite
 show mpirun -n 2 build/h5mill run jobs/demo/reduce.yaml --set frames=build/demo/frames.h5 \
     -o build/demo/result.h5 --overwrite
+show build/h5mill preview build/demo/result.h5:/sum --log -o build/demo/sum.png --overwrite
 printf '\nThe frames are in build/demo/frames.h5, and the results in build/demo/result.h5.\n'
+printf 'Have a look at %s\n' "$PWD/build/demo/sum.png"

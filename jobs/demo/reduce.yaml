@@ -1,14 +1,18 @@
 # Reduces the frames of generate.yaml in one read: the sum and the maximum of each pixel, and the
-# number of strong pixels in each frame, all without the gap between modules.
+# number of strong pixels in each frame. The gaps between modules stay marked in the images.
 params:
   frames: frames.h5
-  threshold: 50
+  threshold: 10
 inputs:
   raw: ${frames}:/entry/data/data
 let:
-  counts: where(raw == 65535, 0, raw)
+  peak: max(raw, axis=0)
 output: result.h5
 datasets:
-  /sum: sum(counts, axis=0)
-  /max: max(counts, axis=0)
-  /strong_pixels: count_nonzero(counts > threshold, axis=(1, 2))
+  /sum:
+    expr: where(peak == 65535, nan, sum(raw, axis=0))
+    like: raw
+  /max:
+    expr: peak
+    like: raw
+  /strong_pixels: count_nonzero((raw > threshold) & (raw != 65535), axis=(1, 2))
