@@ -89,7 +89,16 @@ def test_gaps_are_grey_and_do_not_count(mill, dtype, gap, bad):
     assert_shows(preview(mill, stored), meant)
 
 
+@pytest.mark.parametrize("combine", [np.sum, np.mean])
+def test_gaps_are_found_in_a_sum_or_mean_of_frames(mill, combine):
+    frames = counts((7, *SHAPE))
+    frames[:, 15:19] = 65535
+    image = combine(frames, axis=0)
+    assert_shows(preview(mill, image), np.where(frames[0] == 65535, np.nan, image))
+
+
 LIKE_GAPS = {
+    "clipped": np.linspace(0, 900, 2400).clip(0, 500).reshape(SHAPE),
     "bytes": np.arange(2400).reshape(SHAPE).astype("uint8"),
     "bright spots": np.where(counts(SHAPE) > 6, 255, counts(SHAPE, seed=1)).astype("uint8"),
     "mask": with_gaps(np.zeros(SHAPE, "uint8"), 255, 255)[0],

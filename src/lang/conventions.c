@@ -1,46 +1,25 @@
 /* The CF conventions for packed and missing values, which each joined file applies in its own way.
  */
 #include <math.h>
-#include <strings.h>
+#include <string.h>
 
 #include "graph/arithmetic.h"
 #include "graph/shaping.h"
+#include "io/cf.h"
 #include "lang/functions.h"
 
-enum {
-    UNSIGNED,
-    FILL_VALUE,
-    MISSING_VALUE,
-    VALID_RANGE,
-    VALID_MIN,
-    VALID_MAX,
-    SCALE_FACTOR,
-    ADD_OFFSET,
-    ATTRIBUTES
-};
-static const char *const names[ATTRIBUTES] = {"_Unsigned",    "_FillValue", "missing_value",
-                                              "valid_range",  "valid_min",  "valid_max",
-                                              "scale_factor", "add_offset"};
-
-enum { MAX_MARKS = 2 * ATTRIBUTE_MAX_NUMBERS };
-
 /* The rows of a table that has a column for each part. */
-enum { WRAP, LOW, HIGH, SCALE, OFFSET, MARK_COUNT, FIRST_MARK, ROWS = FIRST_MARK + MAX_MARKS };
+enum { WRAP, LOW, HIGH, SCALE, OFFSET, MARK_COUNT, FIRST_MARK, ROWS = FIRST_MARK + CF_MOST_MARKS };
 
 void warn_if_packed(evaluator_t *ev, const char *name, const source_t *source)
 {
-    attribute_t attributes[ATTRIBUTES];
-    if (source_attributes(source, 0, names, ATTRIBUTES, attributes, ev->diag) != STATUS_OK)
+    cf_t cf;
+    if (cf_read(source, 0, &cf, ev->diag) != STATUS_OK)
         give_up(ev);
-    for (int i = ATTRIBUTES - 1; i >= 0; i--) {
-        const bool marks_by_nan = attributes[i].count == 1 && isnan(attributes[i].real[0]);
-        if (attributes[i].present && !marks_by_nan) {
-            warn_of_trap(
-                ev, "%s has the attribute %s but is used as it is stored; unpack(%s) applies it",
-                name, names[i], name);
-            return;
-        }
-    }
+    if (cf.in_force)
+        warn_of_trap(ev,
+                     "%s has the attribute %s but is used as it is stored; unpack(%s) applies it",
+                     name, cf.in_force, name);
 }
 
 node_t *value_by_part(evaluator_t *ev, const node_t *input, dtype_t dtype, const int64_t *bits)
@@ -95,90 +74,37 @@ node_t *convert_input(evaluator_t *ev, node_t *node, const call_t *call,
     return graph_intern(ev->graph, &moved);
 }
 
-/* A limit or a mark, as the float64 that the stored value with that meaning becomes. */
-static double as_stored(const attribute_t *attribute, int64_t i, dtype_t dtype, double wrap)
-{
-    const double value = attribute->real[i];
-    if (dtype == DTYPE_FLOAT32)
-        return (double)(float)value;
-    return (wrap > 0 && value < 0) || (wrap < 0 && value >= -wrap / 2) ? value + wrap : value;
-}
-
-/* What must be added to a stored value whose top bit is set, because _Unsigned overrules its type.
- */
-static double wrap_of(const attribute_t *flag, dtype_t dtype)
-{
-    const double span = ldexp(1, 8 * (int)dtype_size(dtype));
-    if (flag->present && dtype_is_signed(dtype) && strcasecmp(flag->string, "true") == 0)
-        return span;
-    return flag->present && dtype_is_unsigned(dtype) && strcasecmp(flag->string, "false") == 0
-               ? -span
-               : 0;
-}
-
 /* Marks are compared in float64, except those of 64-bit integers, which it cannot tell apart. */
 static bool marks_are_bits(dtype_t dtype)
 {
     return dtype == DTYPE_INT64 || dtype == DTYPE_UINT64;
 }
 
-/* Some files give the limits of packed integers in the unpacked units, against the conventions. */
-static void warn_of_unpacked_limits(evaluator_t *ev, const node_t *input, const attribute_t *found)
-{
-    if (dtype_is_float(input->dtype) || !(found[SCALE_FACTOR].present || found[ADD_OFFSET].present))
-        return;
-    for (int i = VALID_RANGE; i <= VALID_MAX; i++) {
-        if (found[i].present && dtype_is_float(found[i].dtype)) {
-            warn_of_trap(ev,
-                         "%s holds floats, but applies to the stored integers; if it is meant for "
-                         "the unpacked values, apply scale_factor and add_offset yourself",
-                         names[i]);
-            return;
-        }
-    }
-}
-
 static void read_part(evaluator_t *ev, const node_t *input, int64_t part, int64_t *const *table)
 {
-    attribute_t found[ATTRIBUTES];
-    if (source_attributes(input->source, part, names, ATTRIBUTES, found, ev->diag) != STATUS_OK)
+    cf_t cf;
+    if (cf_read(input->source, part, &cf, ev->diag) != STATUS_OK)
         give_up(ev);
-    for (int i = FILL_VALUE; i < ATTRIBUTES; i++)
-        if (found[i].present &&
-            (i <= MISSING_VALUE ? found[i].count < 1 : found[i].count != 1 + (i == VALID_RANGE)))
-            refuse(ev, "%s:%s: the attribute %s is not %s", source_part(input->source, part).file,
-                   source_part(input->source, part).dataset, names[i],
-                   i == VALID_RANGE ? "two numbers" : "a number");
-    if (part == 0)
-        warn_of_unpacked_limits(ev, input, found);
-    const double wrap = wrap_of(&found[UNSIGNED], input->dtype);
-    double reals[MARK_COUNT] = {
-        [WRAP] = wrap,
-        [LOW] = -(double)INFINITY,
-        [HIGH] = (double)INFINITY,
-        [SCALE] = found[SCALE_FACTOR].present ? found[SCALE_FACTOR].real[0] : 1,
-        [OFFSET] = found[ADD_OFFSET].present ? found[ADD_OFFSET].real[0] : -0.0};
-    for (int side = 0; side < 2; side++) {
-        if (found[VALID_RANGE].present)
-            reals[LOW + side] = as_stored(&found[VALID_RANGE], side, input->dtype, wrap);
-        else if (found[VALID_MIN + side].present)
-            reals[LOW + side] = as_stored(&found[VALID_MIN + side], 0, input->dtype, wrap);
-    }
+    if (cf.malformed)
+        refuse(ev, "%s:%s: the attribute %s is not %s", source_part(input->source, part).file,
+               source_part(input->source, part).dataset, cf.malformed,
+               strcmp(cf.malformed, "valid_range") == 0 ? "two numbers" : "a number");
+    if (part == 0 && cf.float_limit)
+        warn_of_trap(ev,
+                     "%s holds floats, but applies to the stored integers; if it is meant for "
+                     "the unpacked values, apply scale_factor and add_offset yourself",
+                     cf.float_limit);
+    /* This is added to a stored value whose top bit is set. */
+    const double span = ldexp(1, 8 * (int)dtype_size(input->dtype));
+    const double wrap = cf.dtype == input->dtype ? 0 : dtype_is_unsigned(cf.dtype) ? span : -span;
+    const double reals[MARK_COUNT] = {wrap, cf.valid[0], cf.valid[1], cf.scale, cf.offset};
     for (int row = 0; row < MARK_COUNT; row++)
         table[row][part] = bits_of_real(DTYPE_FLOAT64, reals[row]);
-    for (const attribute_t *marks = &found[FILL_VALUE]; marks <= &found[MISSING_VALUE]; marks++) {
-        for (int64_t i = 0; marks->present && i < marks->count; i++) {
-            const double real = as_stored(marks, i, input->dtype, wrap);
-            const bool is_whole =
-                !dtype_is_float(marks->dtype) || (real == rint(real) && fabs(real) < 0x1p63);
-            if (!marks_are_bits(input->dtype))
-                table[FIRST_MARK + table[MARK_COUNT][part]++][part] =
-                    bits_of_real(DTYPE_FLOAT64, real);
-            else if (is_whole)
-                table[FIRST_MARK + table[MARK_COUNT][part]++][part] =
-                    dtype_is_float(marks->dtype) ? (int64_t)real : marks->integer[i];
-        }
-    }
+    for (const cf_mark_t *mark = cf.marks; mark < cf.marks + cf.mark_count; mark++)
+        if (!marks_are_bits(input->dtype) || mark->is_whole)
+            table[FIRST_MARK + table[MARK_COUNT][part]++][part] =
+                marks_are_bits(input->dtype) ? mark->whole
+                                             : bits_of_real(DTYPE_FLOAT64, mark->real);
 }
 
 node_t *unpacked(evaluator_t *ev, node_t *input)

@@ -70,17 +70,8 @@ static void judge(const census_t *census, dtype_t dtype, view_t *view)
         add_pair(&view->gaps, -1, -1);
 }
 
-status_t gaps_guess(view_t *view, diag_t *diag)
+static status_t guess_from_type(view_t *view, const view_t *stored, dtype_t dtype, diag_t *diag)
 {
-    meaning_t meaning;
-    TRY(view_meaning(view, &meaning, diag));
-    const dtype_t dtype = meaning.dtype;
-    if (meaning.is_declared || dtype == DTYPE_BOOL || dtype == DTYPE_INT8)
-        return STATUS_OK;
-    if (dtype_is_float(dtype)) {
-        view->gaps = (numbers_t){1, {netcdf_float_fill}};
-        return STATUS_OK;
-    }
     const bool is_signed = dtype_is_signed(dtype);
     const double span = ldexp(1, 8 * (int)dtype_size(dtype));
     census_t *census = NEW(census_t, 1);
@@ -91,11 +82,51 @@ status_t gaps_guess(view_t *view, diag_t *diag)
     census->line_mark[0] = census->line_mark[1] - 1;
     census->least = INFINITY;
     census->most = -INFINITY;
-    view_t stored = *view;
-    stored.as_stored = true;
-    const status_t status = view_scan(&stored, take_census, census, diag);
+    const status_t status = view_scan(stored, take_census, census, diag);
     if (status == STATUS_OK)
         judge(census, dtype, view);
     free(census);
     return status;
+}
+
+static void find_most(void *context, const stretch_t *stretch)
+{
+    double *most = context;
+    for (int64_t i = 0; i < stretch->count; i++)
+        *most = stretch->values[i] > *most ? stretch->values[i] : *most;
+}
+
+/* In a sum or a mean of frames the gaps have any value, but it is still the largest. */
+static status_t guess_from_lines(view_t *view, const view_t *stored, diag_t *diag)
+{
+    double suspect = 0;
+    TRY(view_scan(stored, find_most, &suspect, diag));
+    if (suspect < UINT8_MAX)
+        return STATUS_OK;
+    census_t *census = NEW(census_t, 1);
+    census->line_mark[0] = census->line_mark[1] = suspect;
+    census->least = INFINITY;
+    census->most = -INFINITY;
+    const status_t status = view_scan(stored, take_census, census, diag);
+    if (status == STATUS_OK && census->most > census->least && has_modules(census))
+        view->gaps.at[view->gaps.count++] = suspect;
+    free(census);
+    return status;
+}
+
+status_t gaps_guess(view_t *view, diag_t *diag)
+{
+    meaning_t meaning;
+    TRY(view_meaning(view, &meaning, diag));
+    const dtype_t dtype = meaning.cf.dtype;
+    if (meaning.cf.names_missing || dtype == DTYPE_BOOL || dtype == DTYPE_INT8)
+        return STATUS_OK;
+    view_t stored = *view;
+    stored.as_stored = true;
+    if (dtype_is_float(dtype))
+        view->gaps = (numbers_t){1, {netcdf_float_fill}};
+    else
+        TRY(guess_from_type(view, &stored, dtype, diag));
+    return view->axis[ROWS] >= 0 && dtype_size(dtype) >= 4 ? guess_from_lines(view, &stored, diag)
+                                                           : STATUS_OK;
 }

@@ -29,7 +29,7 @@ static status_t draw(view_t *view, const request_t *request, figure_t *figure, d
     if (request->guess_gaps)
         TRY(gaps_guess(view, diag));
     TRY(view_meaning(view, &meaning, diag));
-    const bool is_packed = meaning.scale != 1 || meaning.offset != 0;
+    const bool is_packed = meaning.cf.scale != 1 || meaning.cf.offset != 0;
     figure->subtitle = label_format("%s %s%s", dtype_name(info->dtype),
                                     label_shape(&info->shape).chars, is_packed ? ", unpacked" : "");
     figure->values.label = meaning.label;

@@ -162,7 +162,7 @@ static status_t scan_tile(scan_t *scan, const int64_t start[2], const int64_t co
                                        min64(count[COLUMNS] - column, STRETCH_VALUES), values};
             meaning_apply(&scan->meaning, stored, stretch.count, values);
             scan->visit(scan->context, &stretch);
-            stored += stretch.count * dtype_size(scan->meaning.dtype);
+            stored += stretch.count * dtype_size(scan->meaning.cf.dtype);
         }
     }
     return STATUS_OK;
@@ -176,8 +176,8 @@ static status_t scan_part(scan_t *scan, int64_t part, diag_t *diag)
         return STATUS_OK;
     TRY(meaning_read(view->source, part, &view->gaps, &scan->meaning, diag));
     if (view->as_stored) {
-        scan->meaning.scale = 1;
-        scan->meaning.offset = 0;
+        scan->meaning.cf.scale = 1;
+        scan->meaning.cf.offset = 0;
     }
     const int64_t top = along(view, ROWS, box.start, 0), left = along(view, COLUMNS, box.start, 0);
     const int64_t bottom = top + along(view, ROWS, box.count, 1);
