@@ -1,4 +1,6 @@
 /* The instructions of each kind of effect. graph.h describes the planes of a reduction. */
+#include <string.h>
+
 #include "kernels/scalar.h"
 #include "plan/lowering.h"
 
@@ -136,6 +138,7 @@ void effect_walk(lowering_t *lowering, const effect_t *effect)
     node_t *node = effect->value;
     lowering->effect = effect;
     lowering->known.count = 0;
+    memset(lowering->latest_known, 0, sizeof lowering->latest_known);
     switch (effect->kind) {
     case EFFECT_STORE: {
         const int value = term_value(lowering, node);

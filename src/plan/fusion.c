@@ -378,10 +378,14 @@ static int new_value(lowering_t *lowering, node_t *node, const axis_map_t *map)
 
 int fuse_value(lowering_t *lowering, node_t *node, const axis_map_t *map)
 {
-    for (int64_t i = lowering->known.count - 1; i >= 0; i--)
-        if (lowering->known.items[i].node == node && map_equal(&lowering->known.items[i].map, map))
-            return lowering->known.items[i].value;
+    int64_t *latest = &lowering->latest_known[node->id % COUNT_OF(lowering->latest_known)];
+    for (int64_t i = *latest; i > 0; i = lowering->known.items[i - 1].earlier) {
+        const known_value_t *known = &lowering->known.items[i - 1];
+        if (known->node == node && map_equal(&known->map, map))
+            return known->value;
+    }
     const int value = new_value(lowering, node, map);
-    PUSH(lowering->known, (known_value_t){node, *map, value});
+    PUSH(lowering->known, (known_value_t){node, *map, value, *latest});
+    *latest = lowering->known.count;
     return value;
 }

@@ -41,6 +41,7 @@ typedef struct {
     const node_t *node;
     axis_map_t map;
     int value;
+    int64_t earlier; /* in its chain */
 } known_value_t;
 
 typedef struct {
@@ -56,7 +57,8 @@ typedef struct {
     step_t *step;
     kernel_t *kernel;
     LIST(known_value_t) known;
-    node_t *split; /* see buffer_t */
+    int64_t latest_known[64]; /* chains by the node's id; positions count from 1 */
+    node_t *split;            /* see buffer_t */
 } lowering_t;
 
 /* Whether the pass reads the node rather than computing it. */
