@@ -69,8 +69,11 @@ status_t output_check_copies(const char *path, const output_copy_t *copies, int6
         PUSH(targets, object_path_normalise(datasets[i]));
     status_t status = STATUS_OK;
     library_lock();
-    for (int64_t i = 0; i < copy_count && status == STATUS_OK; i++)
+    for (int64_t i = 0; i < copy_count && status == STATUS_OK; i++) {
         status = check_copy(path, &copies[i], i, copy_count, &targets, diag);
+        if (status != STATUS_OK && copies[i].origin)
+            diag_prefix(diag, "%s: ", copies[i].origin);
+    }
     library_unlock();
     names_free(&targets);
     return status;

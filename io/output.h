@@ -41,6 +41,7 @@ typedef struct {
 typedef struct {
     location_t from;
     char *to;
+    char *origin; /* "job.yaml:3: copy", for messages; may be NULL */
 } output_copy_t;
 
 /* Where one chunk went. Plain data, so that it can travel between ranks. */

@@ -97,3 +97,9 @@ def test_a_misspelt_dataset_is_reported_once_and_plainly(mill):
     job = "datasets:\n  /y: x\ninputs:\n  x: in.h5:/entry/frmaes\n"
     mentions = ["job1.yaml:4", "did you mean 'frames'?"]
     assert "HDF5-DIAG" not in mill.run_fails(job, status=1, mentions=mentions, ranks=3).stderr
+
+
+def test_a_copy_of_nothing_is_reported_with_its_line(mill):
+    mill.save("in.h5", {"theta": np.arange(3)})
+    job = "datasets:\n  y: arange(3)\ncopy:\n  - in.h5:/theta\n  - in.h5:/thetta\n"
+    mill.run_fails(job, status=1, mentions=[".yaml:5: ", "theta'?"])

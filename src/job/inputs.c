@@ -118,7 +118,7 @@ status_t read_copies(reader_t *reader, const node_t *value)
     reader_set_subject(reader, "copy", "");
     for (int64_t i = 0; i < member_count(value); i++) {
         const node_t *member = member_at(value, i);
-        PUSH(reader->job->copies, (output_copy_t){0});
+        PUSH(reader->job->copies, (output_copy_t){.origin = reader_origin(reader, member)});
         TRY(member->kind == NODE_MAPPING ? read_section(reader, IN_COPY, member)
                                          : read_copy_from(reader, member));
         output_copy_t *copy = last_copy(reader);

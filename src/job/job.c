@@ -68,6 +68,7 @@ void job_destroy(job_t **job)
     for (int64_t i = 0; i < old->copies.count; i++) {
         free_location(&old->copies.items[i].from);
         free(old->copies.items[i].to);
+        free(old->copies.items[i].origin);
     }
     free(old->params.items);
     free(old->inputs.items);
