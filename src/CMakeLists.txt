@@ -1,5 +1,6 @@
 pkg_check_modules(YAML REQUIRED IMPORTED_TARGET yaml-0.1)
 pkg_check_modules(PNG REQUIRED IMPORTED_TARGET libpng)
+pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
 set(MPI_CXX_SKIP_MPICXX ON)
 find_package(MPI REQUIRED COMPONENTS C)
 
@@ -34,7 +35,8 @@ add_library(h5mill_cli STATIC ${cli_sources})
 target_link_libraries(h5mill_cli PUBLIC h5mill_front h5mill_ranks)
 
 h5mill_library(h5mill_engine FOLDERS graph lang plan preview ring run
-               PUBLIC h5mill_io h5mill_kernels h5mill_front h5mill_ranks PRIVATE PkgConfig::PNG)
+               PUBLIC h5mill_io h5mill_kernels h5mill_front h5mill_ranks
+               PRIVATE PkgConfig::PNG PkgConfig::XXHASH PkgConfig::YAML)
 add_executable(h5mill cli/main.c)
 target_link_libraries(h5mill PRIVATE h5mill_cli h5mill_engine)
 set_target_properties(h5mill PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -1,4 +1,4 @@
-/* The `devices` command and --version. */
+/* The `devices` command. */
 #include <stdlib.h>
 
 #include "run/station.h"
@@ -23,14 +23,4 @@ status_t list_devices(team_t *team, const run_options_t *options, diag_t *diag)
     free(lines);
     free(line.chars);
     return status;
-}
-
-void run_print_versions(FILE *out)
-{
-    static const char *const names[] = {"cuda", "cpu"};
-    for (int64_t i = 0; i < COUNT_OF(names); i++) {
-        const backend_t *backend = backend_find(names[i]);
-        if (backend)
-            (void)fprintf(out, "back end %s: %s\n", backend->name, backend->versions().chars);
-    }
 }

@@ -27,5 +27,5 @@ status_t check_job(team_t *team, const job_t *job, const run_options_t *options,
 /* Prints each rank's host, local rank, GPU and cores. */
 status_t list_devices(team_t *team, const run_options_t *options, diag_t *diag);
 
-/* The back ends of this build, a line each. Not collective. */
+/* The back ends of this build and the libraries in use, a line each. Not collective. */
 void run_print_versions(FILE *out);

@@ -1,0 +1,7 @@
+/* Which MPI library this process has loaded. */
+#pragma once
+
+#include "base/text.h"
+
+/* "Open MPI v4.1.4", or "unknown". MPI need not have been started. */
+label_t ranks_library_version(void);
