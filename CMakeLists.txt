@@ -41,6 +41,11 @@ function(h5mill_library name)
   target_link_libraries(${name} PUBLIC h5mill_options ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
 endfunction()
 
+# Notes the files of libraries, which the installed program has to find again.
+function(h5mill_needs)
+  set_property(GLOBAL APPEND PROPERTY H5MILL_LIBRARIES ${ARGN})
+endfunction()
+
 add_subdirectory(io)
 add_subdirectory(kernels)
 add_subdirectory(src)

@@ -11,6 +11,7 @@ endif()
 add_library(h5mill_hdf5 INTERFACE)
 target_include_directories(h5mill_hdf5 SYSTEM INTERFACE ${HDF5_C_INCLUDE_DIRS} ${HDF5_INCLUDE_DIRS})
 target_link_libraries(h5mill_hdf5 INTERFACE ${hdf5_libraries})
+h5mill_needs(${hdf5_libraries})
 if(HDF5_IS_PARALLEL)
   # No MPI-IO is used, but hdf5.h then includes mpi.h.
   find_package(MPI REQUIRED COMPONENTS C)
@@ -27,6 +28,7 @@ foreach(codec lz4:lz4.h zstd:zstd.h deflate:libdeflate.h blosc:blosc.h lzf:lzf.h
   find_library(H5MILL_${name}_LIBRARY ${name} REQUIRED)
   target_include_directories(h5mill_codecs SYSTEM INTERFACE ${H5MILL_${name}_INCLUDE_DIR})
   target_link_libraries(h5mill_codecs INTERFACE ${H5MILL_${name}_LIBRARY})
+  h5mill_needs(${H5MILL_${name}_LIBRARY})
 endforeach()
 
 h5mill_library(h5mill_io FOLDERS ${CMAKE_CURRENT_SOURCE_DIR}

@@ -1,4 +1,5 @@
 pkg_check_modules(KERNEL_LIBRARIES REQUIRED IMPORTED_TARGET liblz4 libxxhash)
+h5mill_needs(${KERNEL_LIBRARIES_LINK_LIBRARIES})
 
 if(H5MILL_CUDA)
   include(CheckLanguage)
@@ -51,6 +52,9 @@ if(H5MILL_CUDA AND CMAKE_CUDA_COMPILER)
       "$<$<COMPILE_LANGUAGE:CUDA>:-lineinfo;$<$<BOOL:${H5MILL_WERROR}>:-Werror=all-warnings>>")
   # The static runtime starts without a driver, and NVRTC is loaded only when it is needed.
   target_link_libraries(h5mill_kernels PRIVATE CUDA::cudart_static stdc++)
+  execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=libstdc++.so
+                  OUTPUT_VARIABLE cxx_library OUTPUT_STRIP_TRAILING_WHITESPACE)
+  h5mill_needs(${cxx_library})
   target_compile_definitions(h5mill_kernels PUBLIC H5MILL_HAS_CUDA
       PRIVATE H5MILL_CUDA_LIBRARIES="${CUDAToolkit_LIBRARY_DIR}")
 else()

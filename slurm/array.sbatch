@@ -41,7 +41,9 @@ for word; do
     [[ $word != : ]] || refuse "a launcher would take ':' for the start of another program"
 done
 
-program=${H5MILL:-$(command -v h5mill || echo "$SLURM_SUBMIT_DIR/build/h5mill")}
+# In an installed copy of this script, the fallback is the installed program.
+fallback=$SLURM_SUBMIT_DIR/build/h5mill
+program=${H5MILL:-$(command -v h5mill || echo "$fallback")}
 command -v "$program" >/dev/null ||
     refuse "cannot run $program; put h5mill on the PATH, or name it in H5MILL"
 

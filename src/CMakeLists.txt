@@ -3,6 +3,7 @@ pkg_check_modules(PNG REQUIRED IMPORTED_TARGET libpng)
 pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
 set(MPI_CXX_SKIP_MPICXX ON)
 find_package(MPI REQUIRED COMPONENTS C)
+h5mill_needs(${MPI_C_LIBRARIES} ${YAML_LINK_LIBRARIES} ${PNG_LINK_LIBRARIES})
 
 h5mill_library(h5mill_base FOLDERS base)
 h5mill_library(h5mill_front FOLDERS expr job PUBLIC h5mill_base PRIVATE PkgConfig::YAML)
@@ -40,3 +41,8 @@ h5mill_library(h5mill_engine FOLDERS graph lang plan preview ring run
 add_executable(h5mill cli/main.c)
 target_link_libraries(h5mill PRIVATE h5mill_cli h5mill_engine)
 set_target_properties(h5mill PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+# A sanitized build is for the tests alone, and its programs start only as tests/run.sh starts them.
+if(NOT H5MILL_SANITIZE)
+  add_subdirectory(package)
+endif()

@@ -1,0 +1,104 @@
+"""An installation, used from a folder of its own.
+
+H5MILL_TEST_PREFIX   one that exists; otherwise the build that H5MILL belongs to is installed
+H5MILL_TEST_DESTDIR  the folder below which that prefix lies, as for an unpacked package
+"""
+
+import os
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+
+import harness
+import numpy as np
+import pages
+import pytest
+from compare import assert_same
+from harness import PROGRAM, ROOT, Stored, read_all
+from samples import BITSHUFFLE_LZ4, counts
+
+DESTDIR = os.environ.get("H5MILL_TEST_DESTDIR", "")
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    if existing := os.environ.get("H5MILL_TEST_PREFIX"):
+        return Path(DESTDIR + existing)
+    script = PROGRAM.parent / "src/package/cmake_install.cmake"
+    if not shutil.which("cmake") or not script.exists() or str(ROOT) not in script.read_text():
+        pytest.skip("needs CMake, and a build of this checkout without sanitizers")
+    folder = tmp_path_factory.mktemp("it's a prefix")
+    subprocess.run(["cmake", "--install", PROGRAM.parent, "--prefix", folder], check=True)
+    return folder
+
+
+@pytest.fixture
+def installed(mill, prefix, monkeypatch):
+    monkeypatch.setattr(harness, "PROGRAM", prefix / "bin/h5mill")
+    monkeypatch.delenv("LD_LIBRARY_PATH", raising=False)
+    return mill
+
+
+def test_everything_is_there(prefix):
+    for name in ["man/man1/h5mill.1", "bash-completion/completions/h5mill"]:
+        assert "--backend" in (prefix / "share" / name).read_text().replace("\\-", "-")
+    shipped = {path for path in ROOT.glob("jobs/**/*.*") if path.suffix in (".yaml", ".c", ".json")}
+    for path in [*shipped, *ROOT.glob("slurm/*.sbatch")]:
+        assert (prefix / "share/h5mill" / path.relative_to(ROOT)).is_file()
+    for path in [ROOT / "LICENSE", *pages.of(ROOT)]:
+        assert (
+            prefix / "share/doc/h5mill" / path.relative_to(ROOT)
+        ).read_text() == path.read_text()
+
+
+def test_the_links_of_the_installed_manual_resolve(prefix):
+    assert not pages.broken_links(prefix / "share/doc/h5mill")
+
+
+def test_a_shipped_job_runs_on_two_ranks(installed, prefix):
+    patterns = counts((5, 7, 8, 9), rate=100)
+    installed.save("scan.h5", {"data": Stored(patterns, chunks=(1, 7, 8, 9), **BITSHUFFLE_LZ4)})
+    disc = ("--set", "centre_y=3", "--set", "centre_x=4", "--set", "bright=2.5")
+    data = installed.run(prefix / "share/h5mill/jobs/stem4d.yaml", *disc, ranks=2).data
+    y, x = np.mgrid[:8, :9]
+    assert_same(data["bright_field"], patterns[..., np.hypot(y - 3, x - 4) <= 2.5].sum(axis=-1))
+    assert_same(data["mean_pattern"], patterns.mean(axis=(0, 1)))
+
+
+def test_the_shipped_kernel_is_found(installed, prefix):
+    frames, charge = np.zeros((2, 5, 6), "uint16"), np.zeros((2, 5, 6), "float32")
+    frames[1, 2, 3], frames[1, 2, 4], frames[0, 0, 0], charge[1, 2, 3] = 40, 7, 29, 47
+    installed.save("scan.h5", {"entry/data/data": frames})
+    job = (prefix / "share/h5mill/jobs/droplets.yaml").read_text()
+    data = installed.run(job.replace("source: '/", f"source: '{DESTDIR}/")).data
+    assert_same(data["charge"], charge)
+    assert_same(data["photons"], np.array([0, 1]))
+
+
+def test_a_kernel_builds_as_a_library_against_the_installed_header(installed, prefix):
+    (installed.folder / "twice.c").write_text(
+        "#include <h5mill/user_kernel.h>\n"
+        "H5MILL_KERNEL(twice) { H5MILL_FOR(i, batch.out.size)\n"
+        "    ((double *)batch.out.data)[i] = 2 * ((const double *)batch.in[0].data)[i]; }\n"
+    )
+    command = ["cc", "-shared", "-fPIC", "-I", prefix / "include", "twice.c", "-o", "twice.so"]
+    subprocess.run(command, cwd=installed.folder, check=True)
+    job = {"kernels": {"twice": {"cpu": "twice.so"}}, "datasets": {"y": "twice([1.5, 4.0])"}}
+    assert_same(installed.run(job, "--backend", "cpu").data["y"], np.array([3.0, 8.0]))
+
+
+@pytest.mark.parametrize("script", ["one-node", "multi-node", "array"])
+def test_a_batch_script_falls_back_on_the_installed_program(mill, prefix, script):
+    """test_slurm.py has a real Slurm. Here srun only runs its command, and h5mill is on no PATH."""
+    srun = mill.folder / "srun"
+    srun.write_text('#!/bin/bash\nwhile [[ $1 == --* ]]; do shift; done\nexec "$@"\n')
+    srun.chmod(0o755)
+    text = (prefix / f"share/h5mill/slurm/{script}.sbatch").read_text()
+    (mill.folder / "script").write_text(text.replace("fallback='/", f"fallback='{DESTDIR}/"))
+    job = {"params": {"n": 0}, "datasets": {"y": "arange(n)"}, "output": "out${n}.h5"}
+    command = ["/bin/bash", "script", mill.job_file(job), "--each", "n=3", "--backend", "cpu"]
+    env = {"PATH": str(mill.folder), "SLURM_JOB_ID": "1", "SLURM_MPI_TYPE": "none"}
+    done = subprocess.run(command, cwd=mill.folder, env=env, capture_output=True, text=True)
+    assert done.returncode == 0, f"{shlex.join(command)}\n{done.stderr}"
+    assert_same(read_all(mill.folder / "out3.h5")["y"], np.arange(3))
