@@ -3,13 +3,14 @@
 #   install   what is missing
 #   lint      clang-format, clang-tidy, shellcheck and ruff
 #   test      the suite, built with warnings as errors
+#   package   installs a clone and makes its Debian package, then uses both without the build
 #   sanitize  a thinner suite under AddressSanitizer and UBSan, built without CUDA
 #   threads   the ring's tests under ThreadSanitizer
 #   fuzz      a short seeded run of each libFuzzer target
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
-all_stages=(install lint test sanitize threads fuzz)
+all_stages=(install lint test package sanitize threads fuzz)
 builds=${H5MILL_BUILDS:-build}
 cores=$(nproc)
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
@@ -67,6 +68,10 @@ stage_lint() {
 stage_test() {
     build test
     run_ctest test
+}
+
+stage_package() {
+    tests/package.sh
 }
 
 stage_sanitize() {
