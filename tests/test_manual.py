@@ -1,11 +1,41 @@
-"""The examples in docs/ give what the pages say they give."""
+"""The examples in the manual and in --help run, and give what the pages say they give.
 
+A new code block is picked up by itself. Files that it reads belong in `sample_files`, and a command
+that cannot run here in NOT_RUN.
+"""
+
+import os
 import re
+import shlex
+import subprocess
 
+import h5py
 import numpy as np
+import pages
+import pytest
 import reference
+import usage
+import yaml
 from compare import assert_same
-from harness import ROOT, Stored
+from harness import MPI_SETTINGS, PROGRAM, ROOT, Stored, thin
+from samples import BITSHUFFLE_LZ4, counts
+
+# How a command starts, and why it is not run.
+NOT_RUN = {
+    r"jobs/demo\.sh": "installs packages and builds",
+    r"src/install-dependencies\.sh|(sudo )?apt ": "installs packages",
+    r"tests/run\.sh|ctest |build\S*/tests/fuzz/": "runs the tests",
+    r"(sudo |CC=\w+ )?(cmake|cpack) ": "builds; the stages of tests/run.sh do the same",
+    r"python tests/bench/": "is a benchmark, and needs a GPU",
+    r"module |micromamba ": "needs a cluster's modules, or the network",
+}
+# Blocks in other languages hold commands only behind a "$ ".
+SHELLS = ("sh", "bash", "shell")
+BLOCKS = [
+    (f"{page.name}:{line}", page, language, text)
+    for page in pages.of(ROOT)
+    for line, language, text in pages.code_blocks(page)
+]
 
 EXPRESSIONS = (ROOT / "docs/expressions.md").read_text()
 EXAMPLE = re.compile(r"\| `([^`]+)` \| (about )?`([^`]+)` (\w+) \|$", re.MULTILINE)
@@ -47,3 +77,116 @@ def test_the_example_kernel(mill):
     (mill.folder / "scale.c").write_text(code_block(page, "c"))
     data = mill.run(code_block(page, "yaml")).data
     assert_same(data["scaled"], np.arange(6, dtype="float32").reshape(3, 2) / 2)
+
+
+def sample_files(mill):
+    """Small files with the names that the examples use, in a folder that looks like a checkout."""
+    for folder in ["build", "scans"]:
+        (mill.folder / folder).mkdir()
+    for folder in ["jobs", "slurm"]:
+        (mill.folder / folder).symlink_to(ROOT / folder)
+    (mill.folder / "build/h5mill").symlink_to(PROGRAM)
+    scan = {
+        "exchange/data": counts((8, 6, 10), rate=600),
+        "exchange/data_dark": counts((2, 6, 10), rate=20),
+        "exchange/data_white": counts((2, 6, 10), rate=1000),
+        "exchange/theta": np.arange(8.0),
+    }
+    for name in ["tooth.h5", "scans/a.h5", "scans/b.h5"]:
+        mill.save(name, scan)
+    frames = Stored(counts((8, 48, 40), rate=30), chunks=(1, 48, 40), **BITSHUFFLE_LZ4)
+    for name in ["run_1.h5", "run_2.h5", "scan.h5", "frames.h5"]:
+        mill.save(name, {"entry/data/data": frames})
+    mill.save("in.h5", {"data": frames})
+    mill.save("result.h5", {"sum": frames.array.sum(axis=0), "strong_pixels": counts(8)})
+    with h5py.File(mill.folder / "master.h5", "w") as master:
+        master["entry/data/data_000001"] = h5py.ExternalLink("run_1.h5", "/entry/data/data")
+    job = code_block((ROOT / "docs/job-files.md").read_text(), "yaml")
+    (mill.folder / "job.yaml").write_text(job)
+
+
+def commands_in(language, text):
+    lines = text.replace("\\\n", "").splitlines()
+    if language not in SHELLS:
+        lines = [line[2:] for line in lines if line.startswith("$ ")]
+    lines = [line.strip() for line in lines if shlex.split(line, comments=True)]
+    return [line for line in lines if not any(re.match(start, line) for start in NOT_RUN)]
+
+
+def without_slurm(command):
+    """What a batch script makes of its words; test_slurm.py submits the scripts themselves."""
+    if submitted := re.match(r"sbatch .*?(\S+\.sbatch) (.*)", command):
+        return f"test -f {submitted[1]} && h5mill run --resume {submitted[2]}"
+    return command
+
+
+def run_commands(mill, commands):
+    """Lines are often alternatives, so one sees only those earlier results that it names."""
+    sample_files(mill)
+    earlier = mill.folder / "earlier"
+    earlier.mkdir()
+    samples = set(mill.folder.iterdir())
+    more_ranks_than_cores = {
+        "OMPI_MCA_rmaps_base_oversubscribe": "1",
+        "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+    }
+    own = {"PATH": f"{mill.folder}/build:{os.environ['PATH']}", "HOME": str(mill.folder)}
+    for command in commands:
+        # Nothing but the program is run unasked: a page may show how to change the machine.
+        assert re.match(r"(\w+=\S* )*(mpirun .*? )?(build/)?h5mill |sbatch .*\.sbatch ", command), (
+            f"not a call of h5mill, so give the reason in NOT_RUN: {command}"
+        )
+        inputs = re.sub(r"(-o|--output|--report|--trace) \S+", "", command)
+        for path in set(mill.folder.iterdir()) - samples:
+            path.replace(earlier / path.name)
+        for path in earlier.iterdir():
+            if path.name in inputs:
+                path.replace(mill.folder / path.name)
+        process = subprocess.Popen(
+            ["bash", "-o", "pipefail", "-c", without_slurm(command)],
+            cwd=mill.folder,
+            env=MPI_SETTINGS | more_ranks_than_cores | dict(os.environ) | own,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            start_new_session=True,
+        )
+        outcome = mill.finish(process)
+        assert outcome.status == 0, str(outcome)
+
+
+SCRIPTS = [
+    pytest.param(commands, id=place)
+    for place, _, language, text in BLOCKS
+    if (commands := commands_in(language, text))
+]
+JOBS = [pytest.param(page, text, id=place) for place, page, kind, text in BLOCKS if kind == "yaml"]
+
+
+@pytest.mark.parametrize("commands", thin(SCRIPTS))
+def test_the_commands_of_a_page_succeed(mill, commands):
+    run_commands(mill, commands)
+
+
+def test_the_examples_of_the_help_succeed(mill):
+    examples = "".join(usage.examples(mill, command) for command in usage.commands(mill))
+    run_commands(mill, thin(dict.fromkeys(commands_in("sh", examples + usage.examples(mill)))))
+
+
+@pytest.mark.parametrize("page, text", JOBS)
+def test_the_jobs_of_a_page_run(mill, page, text):
+    sample_files(mill)
+    job = yaml.safe_load(text) or {}
+    sources = [source for _, kind, source in pages.code_blocks(page) if kind == "c"]
+    for kernel, source in zip(job.get("kernels", {}).values(), sources):
+        for name in {kernel.get("cuda"), kernel.get("cpu")} - {None}:
+            (mill.folder / name).write_text(source)
+    if "datasets" not in job:  # a part of a job
+        job["datasets"] = {name: name for name in job.get("let", ["True"])}
+        text += yaml.safe_dump({"datasets": job["datasets"]})
+    assert {name.lstrip("/") for name in job["datasets"]} <= set(mill.run(text).data)
+
+
+def test_every_link_resolves():
+    assert not pages.broken_links(ROOT)
