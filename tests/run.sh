@@ -56,7 +56,7 @@ PYTHON
 stage_lint() {
     find src io kernels jobs tests -type f -regex '.*\.\(c\|h\|cu\|cuh\)' \
         -exec clang-format --dry-run --Werror {} +
-    find .ci src jobs slurm tests -type f \( -name '*.sh' -o -name '*.sbatch' -o -name run \) \
+    find .ci src jobs slurm tests -type f -regex '.*\(\.sh\|\.bash\|\.sbatch\|/run\)' \
         -exec shellcheck {} +
     .venv/bin/ruff check --quiet .
     .venv/bin/ruff format --quiet --diff .
