@@ -394,7 +394,13 @@ static void cuda_range_end(void)
 
 static label_t cuda_versions(void)
 {
-    return label_format("CUDA Toolkit %d.%d", CUDART_VERSION / 1000, CUDART_VERSION % 1000 / 10);
+    int newest = 0;
+    const label_t driver_version =
+        cudaDriverGetVersion(&newest) == cudaSuccess && newest > 0
+            ? label_format("driver for CUDA %d.%d", newest / 1000, newest % 1000 / 10)
+            : (label_t){"no driver"};
+    return label_format("CUDA Toolkit %d.%d, %s, %s", CUDART_VERSION / 1000,
+                        CUDART_VERSION % 1000 / 10, compile_version().chars, driver_version.chars);
 }
 
 const backend_t cuda_backend = {

@@ -11,6 +11,7 @@
 
 /* NVRTC is over 100 MB, and a run whose kernels are cached does without it. */
 #define NVRTC_FUNCTIONS(X)       \
+    X(nvrtcVersion)              \
     X(nvrtcGetErrorString)       \
     X(nvrtcGetNumSupportedArchs) \
     X(nvrtcGetSupportedArchs)    \
@@ -59,6 +60,15 @@ static status_t load_nvrtc(diag_t *diag)
     NVRTC_FUNCTIONS(LOAD)
     nvrtc.loaded = true;
     return STATUS_OK;
+}
+
+label_t compile_version(void)
+{
+    diag_t ignored = {0};
+    int major = 0, minor = 0;
+    if (load_nvrtc(&ignored) != STATUS_OK || nvrtc.nvrtcVersion(&major, &minor) != NVRTC_SUCCESS)
+        return (label_t){"no NVRTC"};
+    return label_format("NVRTC %d.%d", major, minor);
 }
 
 /* The newest architecture that NVRTC knows and that is no newer than the device's. */

@@ -9,3 +9,6 @@ status_t compile_fused(const kernel_t *kernels, int64_t count, int architecture,
                        diag_t *diag);
 status_t compile_user_kernel(const user_kernel_t *kernel, int architecture, blob_t *code,
                              diag_t *diag);
+
+/* "NVRTC 13.0", or "no NVRTC" where it cannot be loaded. */
+label_t compile_version(void);

@@ -12,6 +12,7 @@
 #include "ranks/launcher.h"
 #include "ranks/system.h"
 #include "ranks/team_state.h"
+#include "ranks/version.h"
 
 /* Open MPI leaks while it starts and ends, in ways that no suppression could name: through libc,
  * which hides the caller, and from plug-ins that it unloads. So a sanitized build keeps those. */
@@ -74,16 +75,11 @@ static status_t refuse_launcher(const launcher_t *launcher, diag_t *diag)
 {
     if (launcher->rank != 0)
         return REFUSE(diag, "%s", "");
-    char library[MPI_MAX_LIBRARY_VERSION_STRING] = "";
-    int length = 0;
-    if (MPI_Get_library_version(library, &length) != MPI_SUCCESS)
-        (void)snprintf(library, sizeof library, "unknown");
     return REFUSE(diag,
                   "the launcher started several tasks (%s=%s), but MPI sees each of them alone, so "
                   "each would do the whole job. Use the mpirun of the MPI library that h5mill was "
-                  "built with (%.*s), or srun --mpi=pmix; srun --mpi=list shows the choices",
-                  launcher->variable, getenv(launcher->variable), (int)strcspn(library, ",\n"),
-                  library);
+                  "built with (%s), or srun --mpi=pmix; srun --mpi=list shows the choices",
+                  launcher->variable, getenv(launcher->variable), ranks_library_version().chars);
 }
 
 static status_t find_node(team_t *team, diag_t *diag)
