@@ -44,7 +44,7 @@ static status_t miss(resolver_t *resolver, const char *cause, diag_t *diag)
     if (!resolver->holdings->fill_missing)
         return FAIL(diag,
                     "a source of this virtual dataset is missing: %s (give the input "
-                    "'fill_missing: true' to read the fill value instead)",
+                    "'missing: fill' to read the fill value instead)",
                     cause);
     if (!resolver->warned)
         diag_warn("%s:%s: missing sources read as the fill value; the first: %s",

@@ -144,7 +144,8 @@ def aborted_acquisition(mill):
 @pytest.mark.parametrize("dataset", ["/entry/data_*", "/virtual"])
 def test_a_missing_data_file(mill, dataset):
     aborted_acquisition(mill)
-    fails(mill, f"master.h5:{dataset}", "master.h5", "data_3.h5", ranks=3)
+    advice = ["'missing: fill'"] if dataset == "/virtual" else []
+    fails(mill, f"master.h5:{dataset}", "master.h5", "data_3.h5", *advice, ranks=3)
 
 
 def test_a_missing_source_reads_as_fill_on_request(mill):
