@@ -63,7 +63,7 @@ static size_t decode_for_library(int id, unsigned flags, size_t value_count, con
     for (size_t i = 0; i < value_count && i < FILTER_MAX_VALUES; i++)
         filter.values[i] = values[i];
     decoding_t decoding = {.filter = &filter, .stored = {*buffer, (int64_t)bytes}};
-    decoding.capacity = max64(decoded_bound(&filter, decoding.stored), 1);
+    decoding.capacity = max64(decoded_bound(&filter, decoding.stored), (int64_t)*capacity);
     decoding.decoded = H5allocate_memory((size_t)decoding.capacity, false);
     if (!decoding.decoded)
         return 0;
@@ -76,7 +76,8 @@ static size_t decode_for_library(int id, unsigned flags, size_t value_count, con
     }
     (void)H5free_memory(*buffer);
     *buffer = decoding.decoded;
-    *capacity = (size_t)decoding.capacity;
+    /* H5Ocopy takes this for the size of its other buffers too, so it changes only if it must. */
+    *capacity = (size_t)max64(decoding.decoded_bytes, (int64_t)*capacity);
     return (size_t)decoding.decoded_bytes;
 }
 

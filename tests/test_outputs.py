@@ -233,6 +233,15 @@ def test_copies_keep_classes_links_and_types(mill):
         assert_same(file["entry/result/y"][()], np.arange(3))
 
 
+def test_compressed_strings_are_copied(mill):
+    words = np.array([b"frame %d" % k for k in range(300)], h5py.string_dtype())
+    arrays = {f"log/{c}": Stored(words, chunks=(64,), compression=c) for c in ("lzf", "gzip")}
+    mill.save("in.h5", arrays)
+    data = mill.run({"datasets": {"/y": "1"}, "copy": ["in.h5:/log"]}).data
+    for name in arrays:
+        assert list(data[name]) == list(words)
+
+
 def test_a_copied_beamline_entry(mill):
     path = corpus_file("DiamondLightSource-httomo/k11-18014.nxs")
     output = mill.run({"datasets": {"/y": "arange(3)"}, "copy": [f"{path}:/entry"]}).output
