@@ -87,7 +87,7 @@ static status_t copy_attributes(const copier_t *copier, const object_t *from, co
 
 static status_t require_group(hid_t file, const char *path, diag_t *diag)
 {
-    const bool exists = strcmp(path, "/") == 0 || H5Lexists(file, path, H5P_DEFAULT) > 0;
+    const bool exists = H5Lexists(file, path, H5P_DEFAULT) > 0;
     SCOPED const hid_t group = exists
                                    ? H5Gopen2(file, path, H5P_DEFAULT)
                                    : H5Gcreate2(file, path, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
@@ -146,7 +146,7 @@ static status_t copy_object(copier_t *copier, const object_t *from, const char *
     origin_t origin;
     TRY(origin_of(from, &origin, diag));
     const char *earlier = find_copy(copier, origin);
-    if (earlier && strcmp(to, "/") != 0 && H5Lexists(copier->file, to, H5P_DEFAULT) <= 0) {
+    if (earlier && H5Lexists(copier->file, to, H5P_DEFAULT) <= 0) {
         TRY_H5(H5Lcreate_hard(copier->file, earlier, copier->file, to, H5P_DEFAULT, H5P_DEFAULT),
                "cannot link %s", to);
         return STATUS_OK;
@@ -181,7 +181,7 @@ static status_t start_copy(copier_t *copier, const output_copy_t *copy, diag_t *
     SCOPED_OBJECT object_t object = {0};
     TRY(object_open(copy->from.file, copy->from.dataset, NULL, &object, diag));
     char *from = object_path_normalise(copy->from.dataset);
-    char *to = object_path_normalise(copy->to ? copy->to : from);
+    char *to = object_path_normalise(copy->to);
     status_t status = create_parents(copier, copy->from.file, from, to, diag);
     if (status == STATUS_OK)
         status = copy_object(copier, &object, to, diag);

@@ -8,7 +8,7 @@
 /* What follows `outer` in `inner`, both normalised; NULL unless `inner` is `outer` or below it. */
 static const char *path_below(const char *inner, const char *outer)
 {
-    const size_t length = strcmp(outer, "/") == 0 ? 0 : strlen(outer);
+    const size_t length = strlen(outer);
     if (strncmp(inner, outer, length) != 0 || (inner[length] != '/' && inner[length] != '\0'))
         return NULL;
     return inner + length + (inner[length] == '/');
@@ -33,6 +33,13 @@ static bool has_room(const object_t *from, const char *rest)
     return room;
 }
 
+/* Whether the copy of `from` at `to` and a dataset at `path` stand in each other's way. */
+static bool collides(const object_t *from, const char *to, const char *path)
+{
+    const char *rest = path_below(path, to);
+    return rest ? !has_room(from, rest) : path_below(to, path) != NULL;
+}
+
 /* `targets` has the copies' paths first, and the datasets' behind them. */
 static status_t check_copy(const char *output, const output_copy_t *copy, int64_t index,
                            int64_t copy_count, const names_t *targets, diag_t *diag)
@@ -47,12 +54,9 @@ static status_t check_copy(const char *output, const output_copy_t *copy, int64_
             status = REFUSE(diag, "the output %s is also the source of a copy", output);
     free(files.items);
     TRY(status);
-    if (strcmp(to, "/") == 0 && !object_is_group(&from))
-        return REFUSE(diag, "the copy of the dataset %s:%s needs a name, not /", file, path);
     for (int64_t i = 0; i < targets->count; i++) {
-        const char *other = targets->items[i], *rest = path_below(other, to);
-        if (i != index &&
-            (rest ? !has_room(&from, rest) : i >= copy_count && path_below(to, other)))
+        const char *other = targets->items[i];
+        if (i != index && (i >= copy_count || path_below(other, to)) && collides(&from, to, other))
             return REFUSE(diag, "the copy of %s:%s to %s collides with the %s %s", file, path, to,
                           i < copy_count ? "copy to" : "dataset", other);
     }
@@ -64,7 +68,7 @@ status_t output_check_copies(const char *path, const output_copy_t *copies, int6
 {
     names_t targets = {0};
     for (int64_t i = 0; i < copy_count; i++)
-        PUSH(targets, object_path_normalise(copies[i].to ? copies[i].to : copies[i].from.dataset));
+        PUSH(targets, object_path_normalise(copies[i].to));
     for (int64_t i = 0; i < count; i++)
         PUSH(targets, object_path_normalise(datasets[i]));
     status_t status = STATUS_OK;
@@ -73,5 +77,21 @@ status_t output_check_copies(const char *path, const output_copy_t *copies, int6
         status = check_copy(path, &copies[i], i, copy_count, &targets, diag);
     library_unlock();
     names_free(&targets);
+    return status;
+}
+
+status_t output_find_room(const output_copy_t *copies, int64_t count, const char *path, bool *room,
+                          diag_t *diag)
+{
+    status_t status = STATUS_OK;
+    *room = true;
+    library_lock();
+    for (int64_t i = 0; i < count && *room; i++) {
+        SCOPED_OBJECT object_t from = {0};
+        if (path_below(path, copies[i].to))
+            status = object_open(copies[i].from.file, copies[i].from.dataset, NULL, &from, diag);
+        *room = status == STATUS_OK && !collides(&from, copies[i].to, path);
+    }
+    library_unlock();
     return status;
 }

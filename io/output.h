@@ -40,7 +40,7 @@ typedef struct {
 /* A group or dataset to carry over as it is. */
 typedef struct {
     location_t from;
-    char *to;
+    char *to; /* not the root group */
 } output_copy_t;
 
 /* Where one chunk went. Plain data, so that it can travel between ranks. */
@@ -104,6 +104,10 @@ status_t output_check(const char *path, bool overwrite, diag_t *diag);
  * another or with one of the `count` dataset paths. */
 status_t output_check_copies(const char *path, const output_copy_t *copies, int64_t copy_count,
                              const char *const *datasets, int64_t count, diag_t *diag);
+
+/* Whether the copies leave room for a dataset at `path`. All paths are normalised. */
+status_t output_find_room(const output_copy_t *copies, int64_t count, const char *path, bool *room,
+                          diag_t *diag);
 
 /* Rank 0: creates the temporary file beside `path`. */
 status_t output_create(const char *path, bool overwrite, bool sync, output_t **output,

@@ -177,6 +177,19 @@ def test_like_takes_the_scales_along(mill):
         assert text(file["d0"].dims[0][0].attrs["units"]) == "days since 2000-01-01"
 
 
+def test_like_inside_a_copied_group(mill):
+    save_with_scales(mill, "in.nc", np.arange(3.0))
+    mill.save("notes.h5", {"entry/time": [7]})
+    job = {"inputs": {"x": "in.nc:/x"}, "copy": ["notes.h5:/entry"]}
+    like = {"expr": "x", "like": "x"}
+    with h5py.File(mill.run(job | {"datasets": {"/entry/y": like}}).output) as file:
+        names = [axis[0].name for axis in file["entry/y"].dims]
+        assert names == ["/entry/time_2", "/entry/lat", "/entry/lon"]
+        assert_same(file["entry/time_2"][()], np.arange(3.0))
+        assert_same(file["entry/time"][()], [7])
+    mill.run_fails(job | {"datasets": {"/entry/time/y": like}}, status=2, mentions=["collides"])
+
+
 def test_like_refuses_to_join_differing_units(mill):
     save_with_scales(mill, "part_1.nc", np.arange(2.0))
     save_with_scales(mill, "part_2.nc", np.arange(2.0), "days since 2001-01-01")

@@ -85,7 +85,7 @@ char *identity_of_job(const job_t *job)
     for (int64_t i = 0; i < job->copies.count; i++) {
         const output_copy_t *copy = &job->copies.items[i];
         add_fact(&facts, "the copy of", copy->from.dataset,
-                 digest_text(digest_location(DIGEST_START, &copy->from), copy->to ? copy->to : ""));
+                 digest_text(digest_location(DIGEST_START, &copy->from), copy->to));
     }
     return facts.chars;
 }

@@ -145,9 +145,6 @@ static bool same_values(const node_t *a, const node_t *b)
 static result_t *claim_path(program_t *program, const char *path, node_t *scale,
                             const source_t *origin, place_t place)
 {
-    for (int64_t i = 0; i < program->job->copies.count; i++)
-        if (collides(path, program->job->copies.items[i].to))
-            return NULL;
     for (int64_t i = 0; i < program->results.count; i++) {
         result_t *result = &program->results.items[i];
         const bool serves = result->node && same_values(result->node, scale);
@@ -161,23 +158,37 @@ static result_t *claim_path(program_t *program, const char *path, node_t *scale,
     return &program->results.items[program->results.count - 1];
 }
 
+static status_t find_room(const job_t *job, const char *path, bool *room, diag_t *diag)
+{
+    return output_find_room(job->copies.items, job->copies.count, path, room, diag);
+}
+
 /* Beside the dataset and under the scale's own name, numbered if another has that. */
-static void attach_scale(program_t *program, int64_t index, int axis, node_t *scale,
-                         const source_t *origin)
+static status_t attach_scale(program_t *program, int64_t index, int axis, node_t *scale,
+                             const source_t *origin, diag_t *diag)
 {
     const char *path = program->results.items[index].dataset.path,
                *name = source_part(origin, 0).dataset;
     name = strrchr(name, '/') ? strrchr(name, '/') + 1 : name;
+    bool room = false;
+    TRY(find_room(program->job, path, &room, diag));
+    if (!room) /* such a job is refused, and there may be no room beside the dataset either */
+        return STATUS_OK;
     result_t *holder = NULL;
     for (int number = 1; !holder; number++) {
         char *candidate = mem_format("%.*s/%s%s", (int)(strrchr(path, '/') - path), path, name,
                                      number > 1 ? label_format("_%d", number).chars : "");
-        holder = claim_path(program, candidate, scale, origin, program->results.items[index].place);
+        const status_t status = find_room(program->job, candidate, &room, diag);
+        if (room)
+            holder =
+                claim_path(program, candidate, scale, origin, program->results.items[index].place);
         free(candidate);
+        TRY(status);
     }
     holder->dataset.is_scale = true;
     if (holder != &program->results.items[index])
         program->results.items[index].dataset.scale[axis] = holder->dataset.path;
+    return STATUS_OK;
 }
 
 status_t program_apply_like(program_t *program, int64_t index, const source_t *like, diag_t *diag)
@@ -191,7 +202,7 @@ status_t program_apply_like(program_t *program, int64_t index, const source_t *l
     for (int axis = 0; axis < node->shape.rank && diag->status == STATUS_OK; axis++) {
         node_t *scale = scale_of(&tracing, node, axis);
         if (scale)
-            attach_scale(program, index, axis, scale, tracing.origin);
+            (void)attach_scale(program, index, axis, scale, tracing.origin, diag);
     }
     free(tracing.barren);
     return diag->status;
