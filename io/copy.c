@@ -132,6 +132,7 @@ static status_t copy_leaf(const copier_t *copier, const object_t *from, const ch
                           diag_t *diag)
 {
     SCOPED const hid_t creation = object_is_dataset(from) ? H5Dget_create_plist(from->id) : 0;
+    TRY_H5(creation, "cannot read the layout of %s", from->path);
     if (creation > 0 && H5Pget_layout(creation) == H5D_VIRTUAL)
         return copy_virtual(from, copier->file, to, copier->output_path, diag);
     SCOPED const hid_t options = H5Pcreate(H5P_OBJECT_COPY);

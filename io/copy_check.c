@@ -75,9 +75,8 @@ status_t output_check_copies(const char *path, const output_copy_t *copies, int6
     library_lock();
     for (int64_t i = 0; i < copy_count && status == STATUS_OK; i++)
         status = check_copy(path, &copies[i], i, copy_count, &targets, diag);
-    library_unlock();
     names_free(&targets);
-    return status;
+    return library_leave(status, diag);
 }
 
 status_t output_find_room(const output_copy_t *copies, int64_t count, const char *path, bool *room,
@@ -92,6 +91,5 @@ status_t output_find_room(const output_copy_t *copies, int64_t count, const char
             status = object_open(copies[i].from.file, copies[i].from.dataset, NULL, &from, diag);
         *room = status == STATUS_OK && !collides(&from, copies[i].to, path);
     }
-    library_unlock();
-    return status;
+    return library_leave(status, diag);
 }

@@ -169,11 +169,16 @@ static herr_t on_read(H5FD_t *base, H5FD_mem_t type, hid_t transfer, haddr_t add
     if (type != H5FD_MEM_DRAW || !file->input)
         present = address < file->end ? min64(present, (int64_t)(file->end - address)) : 0;
     memset((char *)buffer + present, 0, bytes - (size_t)present);
-    diag_t *diag = library_trouble();
-    const status_t status =
-        file->input ? file_read(file->input, buffer, present, (int64_t)address, diag)
-                    : descriptor_read(file->descriptor, buffer, present, (int64_t)address, diag);
-    return status == STATUS_OK ? 0 : -1;
+    diag_t cause = {0};
+    if ((file->input ? file_read(file->input, buffer, present, (int64_t)address, &cause)
+                     : descriptor_read(file->descriptor, buffer, present, (int64_t)address,
+                                       &cause)) == STATUS_OK)
+        return 0;
+    library_note_failed_read(file->input ? file_path(file->input) : "the index", cause.message);
+    /* H5Ocopy crashes if it cannot read a dataset's values, so it is left to library_leave to fail.
+     */
+    memset(buffer, 0, bytes);
+    return type == H5FD_MEM_DRAW ? 0 : -1;
 }
 
 /* HDF5 cannot close a file after a failed write, so a failure is kept for driver_finish. */

@@ -8,7 +8,7 @@
 #include "io/filters.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static diag_t trouble;
+static diag_t trouble, failed_read;
 
 void library_lock(void)
 {
@@ -21,12 +21,26 @@ void library_lock(void)
     if (H5Eset_auto2(H5E_DEFAULT, NULL, NULL) < 0 || (!started && !filters_register()))
         diag_fatal("cannot start the HDF5 library");
     started = true;
-    trouble.status = STATUS_OK;
+    trouble.status = failed_read.status = STATUS_OK;
 }
 
 void library_unlock(void)
 {
     pthread_mutex_unlock(&lock);
+}
+
+status_t library_leave(status_t status, diag_t *diag)
+{
+    if (status == STATUS_OK && failed_read.status != STATUS_OK)
+        status = FAIL(diag, "%s", failed_read.message);
+    library_unlock();
+    return status;
+}
+
+void library_note_failed_read(const char *path, const char *cause)
+{
+    diag_record(&failed_read, STATUS_FAILED, "%s: %s", path, cause);
+    diag_record(&trouble, STATUS_FAILED, "%s", cause);
 }
 
 diag_t *library_trouble(void)

@@ -9,6 +9,10 @@
 
 void library_lock(void);
 void library_unlock(void);
+/* Unlocks, and returns `status` or else the first read that has failed under the lock. HDF5 and its
+ * callers take some of those for the absence of an attribute, a link or a source. */
+status_t library_leave(status_t status, diag_t *diag);
+void library_note_failed_read(const char *path, const char *cause);
 
 /* Where the file driver and the filters leave a cause, which HDF5 has no way to pass up. */
 diag_t *library_trouble(void);

@@ -282,8 +282,7 @@ static status_t publish(output_t *output, diag_t *diag)
 status_t output_commit(output_t *output, const output_index_t *index, diag_t *diag)
 {
     library_lock();
-    status_t status = index_write(output, index, diag);
-    library_unlock();
+    status_t status = library_leave(index_write(output, index, diag), diag);
     if (status != STATUS_OK) {
         diag_prefix(diag, "%s: ", output->path);
         return status;

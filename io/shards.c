@@ -213,8 +213,7 @@ status_t shards_index(const char *path, int64_t end, const output_dataset_t *sta
                       diag_t *diag)
 {
     library_lock();
-    const status_t status = index_stacks(path, end, stacks, count, diag);
-    library_unlock();
+    const status_t status = library_leave(index_stacks(path, end, stacks, count, diag), diag);
     if (status != STATUS_OK)
         diag_prefix(diag, "%s: ", path);
     return status;

@@ -137,7 +137,7 @@ status_t source_open(const location_t *locations, int64_t count, bool fill_missi
     library_lock();
     for (int64_t i = 0; i < count && status == STATUS_OK; i++)
         status = add_location(*source, &locations[i], diag);
-    library_unlock();
+    status = library_leave(status, diag);
     if (status != STATUS_OK) {
         source_close(source);
         return status;
@@ -262,8 +262,7 @@ status_t source_index(source_t *source, diag_t *diag)
     library_lock();
     for (int64_t i = 0; i < source->holdings.stores.count && status == STATUS_OK; i++)
         status = store_index(source->holdings.stores.items[i], diag);
-    library_unlock();
-    TRY(status);
+    TRY(library_leave(status, diag));
     warn_of_absent_chunks(source);
     judge_packing(source);
     source->indexed = true;

@@ -55,9 +55,7 @@ status_t source_attributes(const source_t *source, int64_t part, const char *con
                            int64_t count, attribute_t *attributes, diag_t *diag)
 {
     library_lock();
-    const status_t status = read_attributes(source, part, names, count, attributes, diag);
-    library_unlock();
-    return status;
+    return library_leave(read_attributes(source, part, names, count, attributes, diag), diag);
 }
 
 /* Sets `differing` to the first part that differs from part 0 in one of the attributes, or 0. */
@@ -182,8 +180,7 @@ status_t source_open_scale(const source_t *source, int axis, source_t **scale, d
     *scale = NULL;
     names_t found = {0};
     library_lock();
-    status_t status = find_scales(source, axis, &found, diag);
-    library_unlock();
+    status_t status = library_leave(find_scales(source, axis, &found, diag), diag);
     const int64_t count = found.count / 2;
     location_t *locations = NEW(location_t, count);
     for (int64_t i = 0; i < count; i++)
@@ -194,8 +191,7 @@ status_t source_open_scale(const source_t *source, int axis, source_t **scale, d
     names_free(&found);
     if (*scale) {
         library_lock();
-        status = check_units(*scale, diag);
-        library_unlock();
+        status = library_leave(check_units(*scale, diag), diag);
     }
     if (status != STATUS_OK)
         source_close(scale);

@@ -10,8 +10,10 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
+import h5py
+import harness
 import pytest
-from harness import QUICK, Mill
+from harness import QUICK, Mill, thin
 from trial import EXHAUSTIVE, SEED, Trial, build_called, fault
 
 RANKS, FRAMES = 3, 6
@@ -140,6 +142,34 @@ def test_a_call_fails(sweep, kind):
     if wrong:
         pytest.fail(f"{len(wrong)} of {len(cases)} cases, first {wrong[0]}", pytrace=False)
     assert len(cases) == 1 or tally["failed"] + tally["survived"], "no fault has struck"
+
+
+def test_a_failed_read_loses_no_scale_or_link(mill, monkeypatch):
+    monkeypatch.setattr(harness, "PROGRAM", build_called("h5mill_faulty"))
+    with h5py.File(mill.folder / "in.h5", "w") as file:
+        file["x"], file["time"], file["far/gain"] = [4, 5], [0.5, 1.5], [7]
+        file["time"].make_scale()
+        file["x"].dims[0].attach_scale(file["time"])
+        file["notes/gain"] = h5py.SoftLink("/far/gain")
+    datasets = {"/y": {"expr": "x", "like": "x"}}
+    job = mill.job_file(
+        {"inputs": {"x": "in.h5:/x"}, "datasets": datasets, "copy": ["in.h5:/notes"]}
+    )
+    call = ["run", job, "-o", "out.h5", "--no-sync", "--backend", "cpu"]
+    log, output = mill.folder / "calls.log", mill.folder / "out.h5"
+    mill.succeed(*call, env=fault(log=log))
+    reads = [line for line in log.read_text().splitlines() if line.startswith("read")]
+    assert len(reads) > 20
+    for at in thin(range(1, len(reads) + 1), 20):
+        output.unlink(missing_ok=True)
+        outcome = mill.launch(*call, env=fault("read", at=at))
+        if outcome.status != 0:
+            assert outcome.status in (1, 2) and CAUSES["read"][0] in outcome.stderr, str(outcome)
+            assert not output.exists()
+            continue
+        with h5py.File(output) as file:
+            assert list(file["y"].dims[0][0]) == [0.5, 1.5], at
+            assert list(file["notes/gain"]) == [7], at
 
 
 DISK_PAGES = 128
