@@ -34,7 +34,7 @@ void mapping_free(mapping_t *mapping)
     *mapping = (mapping_t){0};
 }
 
-static bool has_number(const char *pattern)
+bool mapping_has_number(const char *pattern)
 {
     for (const char *at = strchr(pattern, '%'); at && at[1]; at = strchr(at + 2, '%'))
         if (at[1] == 'b')
@@ -44,7 +44,7 @@ static bool has_number(const char *pattern)
 
 bool mapping_is_numbered(const mapping_t *mapping)
 {
-    return has_number(mapping->file) || has_number(mapping->dataset);
+    return mapping_has_number(mapping->file) || mapping_has_number(mapping->dataset);
 }
 
 char *mapping_expand(const char *pattern, int64_t block)
@@ -136,17 +136,38 @@ int64_t mapping_target_elements(const mapping_t *mapping)
     return elements;
 }
 
-bool mapping_fits_source(const mapping_t *mapping, const shape_t *shape)
+/* How many places along an axis the selection has within a shape. */
+static int64_t selected_within(const slab_t *slab, int axis, const shape_t *shape)
+{
+    const int64_t length = max64(shape->extent[axis] - bounded(slab->start[axis]), 0);
+    const int64_t block = bounded(slab->block[axis]), blocks = bounded(slab->count[axis]);
+    const int64_t stride = max64(bounded(slab->stride[axis]), max64(block, 1));
+    return min64(length / stride * block + min64(length % stride, block),
+                 bounded_product(blocks, block));
+}
+
+static int64_t elements_within(const slab_t *slab, const shape_t *shape)
+{
+    int64_t elements = slab->rank == shape->rank;
+    for (int axis = 0; elements > 0 && axis < shape->rank; axis++)
+        elements *= selected_within(slab, axis, shape);
+    return elements;
+}
+
+bool mapping_fits_source(const mapping_t *mapping, const shape_t *target_shape,
+                         const shape_t *source_shape)
 {
     if (H5Sget_select_type(mapping->source) == H5S_SEL_ALL)
-        return shape_count(shape) >= mapping_target_elements(mapping);
-    slab_t slab;
-    if (read_slab(mapping->source, &slab) && slab.endless_axis >= 0)
-        return true;
+        return shape_count(source_shape) >= mapping_target_elements(mapping);
+    slab_t source, target;
+    if (read_slab(mapping->source, &source) && source.endless_axis >= 0)
+        return read_slab(mapping->target, &target) &&
+               elements_within(&source, source_shape) >= elements_within(&target, target_shape);
     hsize_t low[H5S_MAX_RANK], high[H5S_MAX_RANK];
-    bool fits = slab.rank == shape->rank && H5Sget_select_bounds(mapping->source, low, high) >= 0;
-    for (int axis = 0; fits && axis < shape->rank; axis++)
-        fits = bounded(high[axis]) < shape->extent[axis];
+    bool fits =
+        source.rank == source_shape->rank && H5Sget_select_bounds(mapping->source, low, high) >= 0;
+    for (int axis = 0; fits && axis < source_shape->rank; axis++)
+        fits = bounded(high[axis]) < source_shape->extent[axis];
     return fits;
 }
 

@@ -14,6 +14,7 @@ void mapping_free(mapping_t *mapping);
 /* Marks a mapping that is freed on every way out of its block. */
 #define SCOPED_MAPPING __attribute__((cleanup(mapping_free)))
 
+bool mapping_has_number(const char *pattern);
 /* Whether each block of the target has a source of its own. */
 bool mapping_is_numbered(const mapping_t *mapping);
 
@@ -30,8 +31,9 @@ int64_t mapping_source_count(const mapping_t *mapping, const shape_t *shape);
 /* The elements that one source provides; 0 where that has no end. */
 int64_t mapping_target_elements(const mapping_t *mapping);
 
-/* Whether a source of this shape has all that the mapping takes. True for a mapping without end. */
-bool mapping_fits_source(const mapping_t *mapping, const shape_t *shape);
+/* Whether a source has all that the mapping takes. */
+bool mapping_fits_source(const mapping_t *mapping, const shape_t *target_shape,
+                         const shape_t *source_shape);
 
 /* A box, repeated along axis 0. A count without end is PATTERN_ENDLESS. */
 typedef struct {

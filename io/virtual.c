@@ -9,7 +9,7 @@
 #include "io/mapping.h"
 #include "io/mosaic.h"
 
-enum { MOST_NESTING = 8, MOST_REGIONS = 1 << 22 };
+enum { MOST_NESTING = 8, MOST_REGIONS = 1 << 22, LONGEST_GAP = 100 };
 
 typedef struct {
     char *name; /* FILE:DATASET */
@@ -205,9 +205,25 @@ static status_t place(resolver_t *resolver, const mapping_t *mapping, int64_t bl
         if (!inside)
             return miss_part(resolver, origin, diag);
     }
-    if (!resolver->resolved && !mapping_fits_source(mapping, &origin->mosaic.shape))
+    if (!resolver->resolved && !mapping_fits_source(mapping, shape, &origin->mosaic.shape))
         return miss_part(resolver, origin, diag);
     return STATUS_OK;
+}
+
+/* HDF5 ends a dataset at the first numbered source that does not open, even if later ones exist. */
+static bool has_source_from(const resolver_t *resolver, const mapping_t *mapping, int64_t first)
+{
+    bool found = false;
+    for (int64_t block = first; block <= first + LONGEST_GAP && !found; block++) {
+        char *file = mapping_locate(mapping, resolver->dataset, block);
+        char *path = mapping_expand(mapping->dataset, block);
+        SCOPED_OBJECT object_t source = {0};
+        found = file && (mapping_has_number(mapping->file) ||
+                         object_open(file, path, NULL, &source, &(diag_t){0}) == STATUS_OK);
+        free(path);
+        free(file);
+    }
+    return found;
 }
 
 static status_t add_mapping(resolver_t *resolver, hid_t creation, size_t index, diag_t *diag)
@@ -223,16 +239,10 @@ static status_t add_mapping(resolver_t *resolver, hid_t creation, size_t index, 
         if (origin)
             TRY(place(resolver, &mapping, block, origin, diag));
     }
-    /* HDF5 ends the dataset at the first number without a file, even if later files exist. */
-    char *first = mapping_locate(&mapping, resolver->dataset, 0);
-    char *later = mapping_is_numbered(&mapping)
-                      ? mapping_locate(&mapping, resolver->dataset, blocks + 1)
-                      : NULL;
-    const bool gap = first && later && strcmp(first, later) != 0;
-    free(first);
-    free(later);
     const origin_t *skipped = NULL;
-    return gap ? open_origin(resolver, &mapping, blocks, &skipped, diag) : STATUS_OK;
+    return mapping_is_numbered(&mapping) && has_source_from(resolver, &mapping, blocks)
+               ? open_origin(resolver, &mapping, blocks, &skipped, diag)
+               : STATUS_OK;
 }
 
 static status_t resolve(resolver_t *resolver, const store_t *store, hid_t creation, diag_t *diag)

@@ -155,3 +155,37 @@ def test_a_missing_source_reads_as_fill_on_request(mill):
     filled[6:] = 500
     outcome = mill.expect(job, {"x": filled}, ranks=2)
     assert len(outcome.warnings) == 1 and "data_3.h5" in outcome.warnings[0], str(outcome)
+
+
+@pytest.mark.parametrize("dtype", ["uint16", "int32"], ids=["resolved", "through-HDF5"])
+def test_a_growing_source_that_lags_behind(mill, dtype):
+    growing, endless = (None, 64, 128), np.s_[: h5py.h5s.UNLIMITED]
+    layout = h5py.VirtualLayout((1, 128, 128), dtype, maxshape=(None, 128, 128))
+    for k in range(2):
+        mill.save(f"module_{k}.h5", {"x": Stored(X, maxshape=growing)})
+        source = h5py.VirtualSource(f"module_{k}.h5", "x", (1, 64, 128), maxshape=growing)
+        layout[endless, 64 * k : 64 * k + 64] = source[endless]
+    with h5py.File(mill.folder / "master.h5", "w") as master:
+        master.create_virtual_dataset("x", layout)
+    mill.expect({"inputs": {"x": "master.h5:/x"}}, {"x": np.hstack([X, X]).astype(dtype)})
+    mill.save("module_1.h5", {"x": Stored(X[:-1], maxshape=growing)})
+    fails(mill, "master.h5:/x", "module_1.h5", "less than is mapped")
+
+
+def test_numbered_sources_do_not_end_early(mill):
+    space = h5py.h5s.create_simple((0,), (h5py.h5s.UNLIMITED,))
+    space.select_hyperslab((0,), (h5py.h5s.UNLIMITED,), (2,), (2,))
+    with h5py.File(mill.folder / "master.h5", "w") as master:
+        for name, source in [(b"files", (b"part_%b.h5", b"x")), (b"own", (b".", b"part_%b"))]:
+            mapping = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+            mapping.set_virtual(space, *source, h5py.h5s.create_simple((2,)))
+            h5py.h5d.create(master.id, name, h5py.h5t.NATIVE_INT64, space, mapping)
+        for k in 0, 1, 5:
+            master[f"part_{k}"] = [k, k]
+            mill.save(f"part_{k}.h5", {"x": [k, k]})
+    fails(mill, "master.h5:/own", "part_2")
+    fails(mill, "master.h5:/files", "part_2.h5")
+    (mill.folder / "part_5.h5").unlink()
+    mill.expect({"inputs": {"x": "master.h5:/files"}}, {"x": np.array([0, 0, 1, 1])})
+    (mill.folder / "part_2.h5").write_text("Beam lost at ten.\n" * 100)
+    fails(mill, "master.h5:/files", "part_2.h5", "not an HDF5 file")
