@@ -4,7 +4,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "io/filters.h"
 #include "io/strided.h"
@@ -52,6 +51,7 @@ void store_close(store_t **store)
     file_close(&(*store)->file);
     free((*store)->path);
     free((*store)->owned_memory);
+    free((*store)->raw_files.items);
     free((*store)->places);
     free(*store);
     *store = NULL;
@@ -85,7 +85,7 @@ static status_t describe_compact(store_t *store, hid_t dataset, hid_t transfer_t
 }
 
 /* HDF5 reads zeros past the end of a raw file. */
-static status_t check_raw_files(const store_t *store, hid_t dataset, hid_t creation, int count,
+static status_t check_raw_files(store_t *store, hid_t dataset, hid_t creation, int count,
                                 diag_t *diag)
 {
     char prefix[4096] = "", name[4096] = "", path[2 * 4096];
@@ -101,11 +101,12 @@ static status_t check_raw_files(const store_t *store, hid_t dataset, hid_t creat
         (void)snprintf(path, sizeof path, "%s%s%s", prefixed ? prefix : "", prefixed ? "/" : "",
                        name);
         const int64_t needed = size < (hsize_t)left ? (int64_t)size : left;
-        struct stat facts;
-        if (stat(path, &facts) != 0)
+        file_identity_t raw;
+        if (!file_identify(path, &raw))
             return FAIL_ERRNO(diag, errno, "cannot open its raw file %s", path);
-        if (offset < 0 || facts.st_size - offset < needed)
+        if (offset < 0 || raw.size - offset < needed)
             return FAIL(diag, "its raw file %s is truncated", path);
+        PUSH(store->raw_files, raw);
         left -= needed;
     }
     return STATUS_OK;

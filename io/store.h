@@ -31,6 +31,7 @@ typedef struct {
     bool plain_edges; /* chunks that cross the array's edge are not filtered */
     const void *memory;
     void *owned_memory;
+    file_set_t raw_files; /* of a dataset with external storage */
 
     /* Known once indexed. */
     chunk_place_t *places; /* row-major */

@@ -268,6 +268,8 @@ status_t mosaic_open(const object_t *dataset, holdings_t *holdings, mosaic_t *mo
     store_t *store = NULL;
     TRY(store_open(dataset, &store, diag));
     PUSH(holdings->stores, store);
+    for (int64_t i = 0; i < store->raw_files.count; i++)
+        PUSH(holdings->files, store->raw_files.items[i]);
     if (!store->is_virtual) {
         mosaic_of_store(mosaic, store);
         return STATUS_OK;

@@ -205,6 +205,15 @@ def test_a_changed_source_of_a_virtual_dataset_is_noticed(mill):
     mill.fail(*call, status=2, mentions=["inputs have changed"])
 
 
+def test_a_raw_file_counts_as_an_input(mill):
+    mill.save("in.h5", {"x": Stored(X, external=[(str(mill.folder / "raw.bin"), 0, X.nbytes)])})
+    call = ["eval", "x + 1", "x=in.h5:/x", "-o"]
+    mill.fail(*call, "raw.bin:/y", "--overwrite", status=2, mentions=["never written"])
+    mill.succeed(*call, "out.h5:/y")
+    os.utime(mill.folder / "raw.bin", (1, 1))
+    mill.fail(*call, "out.h5:/y", "--resume", status=2, mentions=["inputs have changed"])
+
+
 def test_a_run_without_resume_clears_the_state(mill):
     scene = Scene(mill)
     scene.stop_at("late", 19, "--shards", ranks=2)
