@@ -155,6 +155,15 @@ int64_t file_size(const file_t *file)
     return file->identity.size;
 }
 
+bool file_has_changed(const file_t *file)
+{
+    const file_identity_t then = file->identity;
+    file_identity_t now;
+    return file_identify(file->path, &now) && file_identity_equal(now, then) &&
+           (now.size != then.size || now.seconds != then.seconds ||
+            now.nanoseconds != then.nanoseconds);
+}
+
 status_t file_acquire(file_t *file, int *descriptor, diag_t *diag)
 {
     int users = atomic_load(&file->users);

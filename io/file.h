@@ -9,7 +9,7 @@
 typedef struct {
     dev_t device;
     ino_t inode;
-    int64_t size, seconds, nanoseconds; /* as of then, with the last change; never compared */
+    int64_t size, seconds, nanoseconds; /* as of then, with the last change; no part of equality */
 } file_identity_t;
 
 typedef LIST(file_identity_t) file_set_t;
@@ -30,6 +30,9 @@ void file_close(file_t **file);
 const char *file_path(const file_t *file);
 file_identity_t file_identity(const file_t *file);
 int64_t file_size(const file_t *file); /* when it was opened */
+
+/* Whether it has been written to since. One that was removed or replaced still reads as it was. */
+bool file_has_changed(const file_t *file);
 
 /* The descriptor stays open until file_release. Takes no lock unless it has to be opened again. */
 status_t file_acquire(file_t *file, int *descriptor, diag_t *diag);

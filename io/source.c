@@ -312,3 +312,13 @@ uint64_t source_digest_files(const source_t *source)
     free(each);
     return digest;
 }
+
+status_t source_check_unchanged(const source_t *source, diag_t *diag)
+{
+    for (int64_t i = 0; i < source->holdings.stores.count; i++) {
+        const file_t *file = source->holdings.stores.items[i]->file;
+        if (file && file_has_changed(file))
+            return FAIL(diag, "%s has changed while it was being read", file_path(file));
+    }
+    return STATUS_OK;
+}

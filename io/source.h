@@ -76,6 +76,9 @@ bool source_uses_file(const source_t *source, const char *path);
  * so depends neither on their order nor on how often each was met. */
 uint64_t source_digest_files(const source_t *source);
 
+/* Fails if a file that holds its datasets has been written to since it was opened. */
+status_t source_check_unchanged(const source_t *source, diag_t *diag);
+
 /* Opens the dimension scale of an axis, joined over the parts for axis 0; NULL where there is none.
  * The scale's own path is that of its part 0. Refuses to join differing units. */
 status_t source_open_scale(const source_t *source, int axis, source_t **scale, diag_t *diag);

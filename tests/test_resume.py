@@ -310,6 +310,17 @@ def test_a_signal_to_one_rank_stops_all(mill):
     assert outcome.status == 75 and outcome.stderr.count("stopped on") == 1, str(outcome)
 
 
+def test_an_input_that_changes_during_the_run_ends_it(mill):
+    inputs = mill.save("in.h5", {"x": 1.0})
+    job = mill.job_file({"inputs": inputs, "datasets": {"/y": "sum(x * arange(10 ** 13))"}})
+    with running(mill, "run", job, "-o", "out.h5", env=OFTEN) as process:
+        await_file(process, mill.folder / ".out.h5.journal")
+        with h5py.File(mill.folder / "in.h5", "r+") as file:
+            file["x"][()], file["more"] = 2.0, X
+        outcome = mill.finish(process)
+    assert outcome.status == 1 and "in.h5 has changed" in outcome.stderr, str(outcome)
+
+
 def test_a_second_run_is_refused_until_the_first_is_dead(mill):
     scene, endless = streaming(mill), mill.job_file(ENDLESS)
     scene.before.add(endless)

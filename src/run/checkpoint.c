@@ -122,6 +122,7 @@ static status_t write_journal(execution_t *execution, diag_t *diag)
     progress_t *progress = &execution->progress;
     journal_t *journal = &progress->journal;
     TRY(lock_check(progress->lock, diag));
+    TRY(program_check_inputs(execution->program, diag));
     for (int64_t i = 0; i < journal->arrays.count; i++) {
         saved_array_t *array = &journal->arrays.items[i];
         int64_t bytes = 0;

@@ -86,6 +86,13 @@ status_t program_refuse_input(const program_t *program, const char *path, const 
     return STATUS_OK;
 }
 
+status_t program_check_inputs(const program_t *program, diag_t *diag)
+{
+    for (int64_t i = 0; i < program->job->inputs.count; i++)
+        TRY(source_check_unchanged(program->inputs[i], diag));
+    return STATUS_OK;
+}
+
 status_t program_check_output(const program_t *program, bool overwrite, diag_t *diag)
 {
     const job_t *job = program->job;

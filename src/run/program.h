@@ -40,6 +40,8 @@ status_t program_reconsider(program_t *program, diag_t *diag);
 status_t program_refuse_input(const program_t *program, const char *path, const char *role,
                               diag_t *diag);
 
+/* Fails if an input has been written to, so that its chunks may no longer be where they were. */
+status_t program_check_inputs(const program_t *program, diag_t *diag);
 /* Whether the job's output, if it names one, could be written. */
 status_t program_check_output(const program_t *program, bool overwrite, diag_t *diag);
 

@@ -231,6 +231,9 @@ status_t resume_passes(execution_t *execution, const plan_t *plan, diag_t *diag)
             if (pass->sinks.items[i].kind != SINK_DATASET && wanted[pass->sinks.items[i].node->id])
                 TRY_OUT(sink_restore(execution, &pass->sinks.items[i], diag));
     }
+    if (team_rank(execution->team) == 0)
+        status = program_check_inputs(execution->program, diag);
+    status = team_agree(execution->team, status, diag);
 out:
     free(runs);
     free(wanted);
