@@ -2,6 +2,7 @@
  * and references as they are, and those mean something else in another file. */
 #include "io/copy.h"
 
+#include <inttypes.h>
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
@@ -32,6 +33,8 @@ typedef struct {
     void *by_origin; /* a search tree over `copied` */
     LIST(copied_t *) copied;
     LIST(pending_t) pending;
+    int64_t losses; /* datasets and attributes with references that were not carried over */
+    label_t first_loss;
 } copier_t;
 
 static int compare_origins(const void *first, const void *second)
@@ -260,34 +263,47 @@ static status_t note_scales(const copier_t *copier, const object_t *from, const 
     return STATUS_OK;
 }
 
+static void note_loss(copier_t *copier, const object_t *from, const char *attribute)
+{
+    if (copier->losses++ == 0)
+        copier->first_loss = label_format("%s%s%s%s:%s", attribute ? "the attribute '" : "",
+                                          attribute ? attribute : "", attribute ? "' of " : "",
+                                          file_path(from->file), from->path);
+}
+
 /* Points references at the copies of their objects, and clears those that have none. */
 static status_t translate(const copier_t *copier, const file_t *file, hobj_ref_t *references,
-                          int64_t count, int64_t *kept, diag_t *diag)
+                          int64_t count, int64_t *kept, int64_t *lost, diag_t *diag)
 {
     for (int64_t i = 0; i < count; i++) {
         const char *path = find_copy(copier, (origin_t){file_identity(file), references[i]});
+        *kept += path != NULL;
+        *lost += !path && references[i] != 0;
         references[i] = 0;
         if (path)
             TRY_H5(H5Rcreate(&references[i], copier->file, path, H5R_OBJECT, -1),
                    "cannot refer to %s", path);
-        *kept += path != NULL;
     }
     return STATUS_OK;
 }
 
-/* Of the attribute `name`, or without a name of the dataset itself, if it holds object references.
- */
-static status_t copy_references(const copier_t *copier, const object_t *from, hid_t copy,
+/* Of the attribute `name`, or without a name of the dataset itself. */
+static status_t copy_references(copier_t *copier, const object_t *from, hid_t copy,
                                 const char *name, diag_t *diag)
 {
     SCOPED const hid_t attribute = name ? H5Aopen(from->id, name, H5P_DEFAULT) : 0;
     SCOPED const hid_t type = name ? H5Aget_type(attribute) : H5Dget_type(from->id);
     SCOPED const hid_t space = name ? H5Aget_space(attribute) : H5Dget_space(from->id);
     const hssize_t count = H5Sget_simple_extent_npoints(space);
-    if (H5Tequal(type, H5T_STD_REF_OBJ) <= 0 || count <= 0)
+    TRY_H5(count, "cannot look for references in %s", from->path);
+    if (count == 0 || H5Tdetect_class(type, H5T_REFERENCE) <= 0)
         return STATUS_OK;
+    if (H5Tequal(type, H5T_STD_REF_OBJ) <= 0) {
+        note_loss(copier, from, name);
+        return STATUS_OK;
+    }
     void *values = NULL;
-    int64_t kept = 0;
+    int64_t kept = 0, lost = 0;
     TRY(mem_bulk(mul_saturated(count, sizeof(hobj_ref_t)), "references", &values, diag));
     const hid_t plain = H5T_STD_REF_OBJ;
     status_t status = STATUS_OK;
@@ -295,7 +311,9 @@ static status_t copy_references(const copier_t *copier, const object_t *from, hi
               : H5Dread(from->id, plain, H5S_ALL, H5S_ALL, H5P_DEFAULT, values)) < 0)
         status = FAIL_H5(diag, "cannot read the references of %s", from->path);
     else
-        status = translate(copier, from->file, values, count, &kept, diag);
+        status = translate(copier, from->file, values, count, &kept, &lost, diag);
+    if (lost > 0)
+        note_loss(copier, from, name);
     if (status == STATUS_OK && name && kept > 0)
         status = attribute_write_raw(copy, name, plain, space, values, diag);
     if (status == STATUS_OK && !name &&
@@ -305,7 +323,7 @@ static status_t copy_references(const copier_t *copier, const object_t *from, hi
     return status;
 }
 
-static status_t mend_references(const copier_t *copier, const copied_t *copied, scales_t *scales,
+static status_t mend_references(copier_t *copier, const copied_t *copied, scales_t *scales,
                                 diag_t *diag)
 {
     SCOPED_OBJECT object_t from = {0};
@@ -318,7 +336,8 @@ static status_t mend_references(const copier_t *copier, const copied_t *copied, 
     names_t names = {0};
     status_t status = attributes_list(from.id, &names, diag);
     for (int64_t i = 0; i < names.count && status == STATUS_OK; i++)
-        status = copy_references(copier, &from, copy, names.items[i], diag);
+        if (!scales_own_attribute(names.items[i]))
+            status = copy_references(copier, &from, copy, names.items[i], diag);
     names_free(&names);
     return status;
 }
@@ -358,6 +377,12 @@ status_t copy_all(hid_t file, const char *output_path, const output_copy_t *copi
         TRY_OUT(copy_link(&copier, copier.pending.items[i], diag));
     for (int64_t i = 0; i < copier.copied.count; i++)
         TRY_OUT(mend_references(&copier, copier.copied.items[i], scales, diag));
+    if (copier.losses > 0)
+        diag_warn("the references in %s%s are not all valid in the copy: only object references to "
+                  "what is copied too are kept",
+                  copier.first_loss.chars,
+                  copier.losses > 1 ? label_format(" and %" PRId64 " more", copier.losses - 1).chars
+                                    : "");
 out:
     copier_free(&copier);
     return status;

@@ -65,6 +65,11 @@ status_t scale_open(const object_t *dataset, int axis, object_t *scale, diag_t *
     return STATUS_OK;
 }
 
+bool scales_own_attribute(const char *name)
+{
+    return strcmp(name, "DIMENSION_LIST") == 0 || strcmp(name, "REFERENCE_LIST") == 0;
+}
+
 void scales_note_dataset(scales_t *scales, const output_dataset_t *dataset)
 {
     scaled_t scaled = {.path = object_path_normalise(dataset->path),

@@ -23,6 +23,8 @@ typedef struct {
 /* References run both ways, so all are gathered first and then written at once. */
 typedef LIST(scaled_t) scales_t;
 
+/* Whether scales_write makes the attribute of this name anew. */
+bool scales_own_attribute(const char *name);
 void scales_note_dataset(scales_t *scales, const output_dataset_t *dataset);
 status_t scales_write(hid_t file, scales_t *scales, diag_t *diag);
 void scales_free(scales_t *scales);

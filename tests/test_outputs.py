@@ -246,6 +246,21 @@ def test_copies_keep_classes_links_and_types(mill):
         assert_same(file["entry/result/y"][()], np.arange(3))
 
 
+def test_a_copy_keeps_references_or_warns(mill):
+    save_with_scales(mill, "in.h5", np.arange(3.0))
+    with h5py.File(mill.folder / "in.h5", "r+") as file:
+        file["x"].attrs["clock"] = file["time"].ref
+        file["lat"].attrs["outside"] = file["lon"].ref
+        file["lat"].attrs["part"] = file["x"].regionref[1:]
+        file.create_dataset("parts", data=[file["x"].regionref[1:]], dtype=h5py.regionref_dtype)
+    job = {"datasets": {"/y": "1"}, "copy": ["in.h5:/x", "in.h5:/time"]}
+    outcome = mill.run(job)
+    with h5py.File(outcome.output) as file:
+        assert file[file["x"].attrs["clock"]] == file["time"] and not outcome.warnings
+    (warning,) = mill.run(job | {"copy": ["in.h5:/parts", "in.h5:/lat"]}).warnings
+    assert "in.h5:/parts and 2 more" in warning
+
+
 def test_compressed_strings_are_copied(mill):
     words = np.array([b"frame %d" % k for k in range(300)], h5py.string_dtype())
     arrays = {f"log/{c}": Stored(words, chunks=(64,), compression=c) for c in ("lzf", "gzip")}
