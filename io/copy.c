@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "io/attributes.h"
+#include "io/output_file.h"
 #include "io/store.h"
 
 typedef struct {
@@ -29,7 +30,7 @@ typedef struct {
 
 typedef struct {
     hid_t file;
-    const char *output_path;
+    destination_t output;
     void *by_origin; /* a search tree over `copied` */
     LIST(copied_t *) copied;
     LIST(pending_t) pending;
@@ -137,7 +138,7 @@ static status_t copy_leaf(const copier_t *copier, const object_t *from, const ch
     SCOPED const hid_t creation = object_is_dataset(from) ? H5Dget_create_plist(from->id) : 0;
     TRY_H5(creation, "cannot read the layout of %s", from->path);
     if (creation > 0 && H5Pget_layout(creation) == H5D_VIRTUAL)
-        return copy_virtual(from, copier->file, to, copier->output_path, diag);
+        return copy_virtual(from, copier->file, to, &copier->output, diag);
     SCOPED const hid_t options = H5Pcreate(H5P_OBJECT_COPY);
     TRY_H5(H5Pset_copy_object(options, H5O_COPY_WITHOUT_ATTR_FLAG), "cannot set up a copy");
     TRY_H5(H5Ocopy(from->id, ".", copier->file, to, options, H5P_DEFAULT), "cannot copy %s",
@@ -227,7 +228,7 @@ static status_t settle_link(copier_t *copier, const object_t *group, const pendi
         return STATUS_OK;
     }
     char *name = NULL;
-    TRY(copy_file_name(copier->output_path, file_path(target.file), &name, diag));
+    TRY(copy_file_name(&copier->output, file_path(target.file), &name, diag));
     const status_t status = link_to_file(copier, name, target.path, pending->to, diag);
     free(name);
     return status;
@@ -362,6 +363,7 @@ static void copier_free(copier_t *copier)
     }
     free(copier->copied.items);
     free(copier->pending.items);
+    free(copier->output.replaced.items);
 }
 
 status_t copy_all(hid_t file, const char *output_path, const output_copy_t *copies, int64_t count,
@@ -369,7 +371,9 @@ status_t copy_all(hid_t file, const char *output_path, const output_copy_t *copi
 {
     /* H5Ocopy encodes anew the chunks that an open dataset has cached, and overruns its buffer. */
     store_close_recent();
-    copier_t copier = {.file = file, .output_path = output_path};
+    copier_t copier = {.file = file, .output.path = output_path};
+    if (count > 0)
+        copier.output.replaced = output_replaced_files(output_path);
     status_t status = STATUS_OK;
     for (int64_t i = 0; i < count; i++)
         TRY_OUT(start_copy(&copier, &copies[i], diag));

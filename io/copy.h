@@ -7,10 +7,16 @@
 status_t copy_all(hid_t file, const char *output_path, const output_copy_t *copies, int64_t count,
                   scales_t *scales, diag_t *diag);
 
+/* Where the copies go. */
+typedef struct {
+    const char *path;
+    file_set_t replaced; /* output_replaced_files */
+} destination_t;
+
 /* How the output has to name the file at `path`: relative to its own folder, so that both can move
- * together; released with free. Fails if that file is the one that the output would replace. */
-status_t copy_file_name(const char *output_path, const char *path, char **name, diag_t *diag);
+ * together; released with free. Fails if that file is one that the output would replace. */
+status_t copy_file_name(const destination_t *output, const char *path, char **name, diag_t *diag);
 
 /* Creates in `file` a virtual dataset like `from` whose sources are still found. */
-status_t copy_virtual(const object_t *from, hid_t file, const char *to, const char *output_path,
+status_t copy_virtual(const object_t *from, hid_t file, const char *to, const destination_t *output,
                       diag_t *diag);

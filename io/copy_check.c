@@ -2,8 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "io/object.h"
-#include "io/output.h"
+#include "io/output_file.h"
 
 /* What follows `outer` in `inner`, both normalised; NULL unless `inner` is `outer` or below it. */
 static const char *path_below(const char *inner, const char *outer)
@@ -47,11 +46,11 @@ static status_t check_copy(const char *output, const output_copy_t *copy, int64_
     const char *file = copy->from.file, *path = copy->from.dataset, *to = targets->items[index];
     SCOPED_OBJECT object_t from = {0};
     file_set_t files = {0};
-    file_identity_t identity;
     status_t status = object_open(file, path, &(search_t){.files = &files}, &from, diag);
-    for (int64_t i = 0; i < files.count && file_identify(output, &identity); i++)
-        if (file_identity_equal(identity, files.items[i]))
-            status = REFUSE(diag, "the output %s is also the source of a copy", output);
+    const file_set_t replaced = output_replaced_files(output);
+    if (file_sets_meet(&files, &replaced))
+        status = REFUSE(diag, "the output %s is also the source of a copy", output);
+    free(replaced.items);
     free(files.items);
     TRY(status);
     for (int64_t i = 0; i < targets->count; i++) {

@@ -33,22 +33,20 @@ static char *relative_name(const char *output_path, const char *path)
     return name.chars;
 }
 
-status_t copy_file_name(const char *output_path, const char *path, char **name, diag_t *diag)
+status_t copy_file_name(const destination_t *output, const char *path, char **name, diag_t *diag)
 {
-    file_identity_t output, other;
-    if (file_identify(output_path, &output) && file_identify(path, &other) &&
-        file_identity_equal(output, other))
+    if (file_set_has(&output->replaced, path))
         return FAIL(diag, "a copy refers to data in %s, which the output would replace", path);
-    *name = relative_name(output_path, path);
+    *name = relative_name(output->path, path);
     return *name ? STATUS_OK : FAIL(diag, "cannot find the folder of %s", path);
 }
 
 /* A source that is missing already keeps its name. */
-static status_t relocate(mapping_t *mapping, const object_t *from, const char *output_path,
+static status_t relocate(mapping_t *mapping, const object_t *from, const destination_t *output,
                          diag_t *diag)
 {
     char *located = mapping_locate(mapping, from, 0), *name = NULL;
-    const status_t status = located ? copy_file_name(output_path, located, &name, diag) : STATUS_OK;
+    const status_t status = located ? copy_file_name(output, located, &name, diag) : STATUS_OK;
     free(located);
     if (!name)
         return status;
@@ -65,7 +63,7 @@ static status_t relocate(mapping_t *mapping, const object_t *from, const char *o
 }
 
 static status_t copy_mapping(const object_t *from, hid_t original, size_t index, hid_t creation,
-                             const char *output_path, diag_t *diag)
+                             const destination_t *output, diag_t *diag)
 {
     SCOPED_MAPPING mapping_t mapping = {0};
     TRY(mapping_read(original, index, &mapping, diag));
@@ -74,7 +72,7 @@ static status_t copy_mapping(const object_t *from, hid_t original, size_t index,
     const hsize_t extent = (hsize_t)mapping_target_elements(&mapping);
     SCOPED const hid_t source =
         whole ? H5Screate_simple(1, &extent, NULL) : H5Scopy(mapping.source);
-    TRY(relocate(&mapping, from, output_path, diag));
+    TRY(relocate(&mapping, from, output, diag));
     TRY_H5(H5Pset_virtual(creation, mapping.target, mapping.file, mapping.dataset, source),
            "cannot copy a mapping of %s", from->path);
     return STATUS_OK;
@@ -93,7 +91,7 @@ static status_t copy_fill(hid_t original, hid_t creation, hid_t type, diag_t *di
     return copied ? STATUS_OK : FAIL_H5(diag, "cannot copy a fill value");
 }
 
-status_t copy_virtual(const object_t *from, hid_t file, const char *to, const char *output_path,
+status_t copy_virtual(const object_t *from, hid_t file, const char *to, const destination_t *output,
                       diag_t *diag)
 {
     SCOPED const hid_t original = H5Dget_create_plist(from->id);
@@ -104,7 +102,7 @@ status_t copy_virtual(const object_t *from, hid_t file, const char *to, const ch
     size_t count = 0;
     TRY_H5(H5Pget_virtual_count(original, &count), "cannot read the mappings of %s", from->path);
     for (size_t index = 0; index < count; index++)
-        TRY(copy_mapping(from, original, index, creation, output_path, diag));
+        TRY(copy_mapping(from, original, index, creation, output, diag));
     TRY(copy_fill(original, creation, type, diag));
     SCOPED const hid_t copy = H5Dcreate2(file, to, type, space, H5P_DEFAULT, creation, H5P_DEFAULT);
     TRY_H5(copy, "cannot copy %s", from->path);

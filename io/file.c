@@ -47,6 +47,21 @@ bool file_identify(const char *path, file_identity_t *identity)
     return true;
 }
 
+bool file_sets_meet(const file_set_t *a, const file_set_t *b)
+{
+    for (int64_t i = 0; i < a->count; i++)
+        for (int64_t k = 0; k < b->count; k++)
+            if (file_identity_equal(a->items[i], b->items[k]))
+                return true;
+    return false;
+}
+
+bool file_set_has(const file_set_t *files, const char *path)
+{
+    file_identity_t identity;
+    return file_identify(path, &identity) && file_sets_meet(files, &(file_set_t){&identity, 1, 1});
+}
+
 /* MPI, CUDA and the output need descriptors too. */
 static int64_t pool_limit(void)
 {
@@ -243,6 +258,12 @@ status_t path_bytes(const char *path, int64_t *bytes, diag_t *diag)
         return FAIL_ERRNO(diag, errno, "cannot examine %s", path);
     *bytes = facts.st_size;
     return STATUS_OK;
+}
+
+void path_remove(const char *path)
+{
+    if (unlink(path) != 0 && errno != ENOENT)
+        diag_warn("cannot remove %s, which is no longer needed: %s", path, strerror(errno));
 }
 
 const char *path_name(const char *path)

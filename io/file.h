@@ -15,6 +15,9 @@ typedef struct {
 typedef LIST(file_identity_t) file_set_t;
 
 bool file_identity_equal(file_identity_t a, file_identity_t b);
+/* Whether `path` is, under any name, one of the files. */
+bool file_set_has(const file_set_t *files, const char *path);
+bool file_sets_meet(const file_set_t *a, const file_set_t *b);
 /* False where nothing has that name. */
 bool file_identify(const char *path, file_identity_t *identity);
 
@@ -50,6 +53,9 @@ int descriptor_lock(int descriptor, int operation, double seconds);
 
 /* Sets `bytes` to -1 where nothing has that name. */
 status_t path_bytes(const char *path, int64_t *bytes, diag_t *diag);
+
+/* For a file that is no longer needed, so that a failure is only worth a warning. */
+void path_remove(const char *path);
 
 /* What follows the last slash. */
 const char *path_name(const char *path);

@@ -6,7 +6,7 @@
 
 #include "io/journal.h"
 
-enum { WORD = 8, TOKEN_DIGITS = 12 };
+enum { WORD = 8 };
 
 static const char mark[WORD + 1] = "h5mill-j";
 
@@ -259,8 +259,8 @@ journal_verdict_t journal_decode(const void *bytes, int64_t count, journal_t *jo
     journal->job = take_text(&frame);
     journal->inputs = take_text(&frame);
     /* The token becomes part of file names. */
-    if (frame.failed || strspn(journal->token, "0123456789abcdef") != TOKEN_DIGITS ||
-        journal->token[TOKEN_DIGITS] || !take_frame(&file, &frame))
+    if (frame.failed || !starts_with_token(journal->token) ||
+        journal->token[OUTPUT_TOKEN_BYTES - 1] || !take_frame(&file, &frame))
         return JOURNAL_DAMAGED;
     do
         take_checkpoint(&frame, journal);

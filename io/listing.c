@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "io/filters.h"
-#include "io/match.h"
 #include "io/mosaic.h"
 
 enum { PATH, SHAPE, TYPE, CHUNKS, FILTERS, RATIO, READ_PATH, COLUMNS };
@@ -107,11 +106,6 @@ static status_t list_member(listing_t *listing, const object_t *group, const cha
     return STATUS_OK;
 }
 
-static int compare_names(const void *a, const void *b)
-{
-    return natural_compare(*(char *const *)a, *(char *const *)b);
-}
-
 static status_t list_group(listing_t *listing, const object_t *group, const char *path,
                            diag_t *diag)
 {
@@ -124,8 +118,7 @@ static status_t list_group(listing_t *listing, const object_t *group, const char
     PUSH(listing->groups, visit);
     names_t names = {0};
     status_t status = object_members(group, &names, diag);
-    if (names.count > 1)
-        qsort(names.items, (size_t)names.count, sizeof *names.items, compare_names);
+    names_sort(&names, 0);
     for (int64_t i = 0; i < names.count && status == STATUS_OK; i++) {
         char *member = object_path_join(path, names.items[i]);
         status = list_member(listing, group, names.items[i], member, diag);

@@ -1,5 +1,6 @@
 #include "io/match.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fnmatch.h>
 #include <glob.h>
@@ -84,10 +85,17 @@ static int compare_names(const void *a, const void *b)
     return natural_compare(*(char *const *)a, *(char *const *)b);
 }
 
+void names_sort(names_t *names, int64_t first)
+{
+    if (names->count > first)
+        qsort(names->items + first, (size_t)(names->count - first), sizeof *names->items,
+              compare_names);
+}
+
 static void put_in_order(const char *pattern, names_t *names, int64_t first)
 {
     char **matches = names->items + first;
-    qsort(matches, (size_t)(names->count - first), sizeof *matches, compare_names);
+    names_sort(names, first);
     const int64_t gap = numbering_gap(matches, names->count - first);
     if (gap > 0)
         diag_warn("the matches of %s have a gap in their numbering: %s follows %s", pattern,
@@ -120,6 +128,21 @@ status_t match_files(const char *pattern, names_t *files, diag_t *diag)
         return FAIL(diag, "cannot read a folder on the way to %s", pattern);
     put_in_order(pattern, files, first);
     return STATUS_OK;
+}
+
+names_t paths_from(const char *start)
+{
+    names_t paths = {0};
+    const char *name = path_name(start);
+    char *path = path_folder(start);
+    DIR *folder = opendir(path);
+    for (const struct dirent *entry; folder && (entry = readdir(folder));)
+        if (strncmp(entry->d_name, name, strlen(name)) == 0)
+            PUSH(paths, path_beside(start, entry->d_name));
+    if (folder)
+        (void)closedir(folder);
+    free(path);
+    return paths;
 }
 
 /* Appends the members of `parent` that match and are of the wanted kind. A link that dangles fails,

@@ -6,6 +6,11 @@
 typedef LIST(char *) names_t;
 void names_free(names_t *names);
 
+/* The paths in the folder of `start` that begin with it. */
+names_t paths_from(const char *start);
+/* Sorts in natural order from `first` on. */
+void names_sort(names_t *names, int64_t first);
+
 /* Appends the matches in natural order, fails if there is none, and warns of a gap in their
  * numbering. */
 status_t match_files(const char *pattern, names_t *files, diag_t *diag);

@@ -104,11 +104,6 @@ static char *if_present(char *path)
     return NULL;
 }
 
-static char *find_beside(const char *sibling, const char *name)
-{
-    return if_present(mem_format("%.*s%s", (int)(path_name(sibling) - sibling), sibling, name));
-}
-
 static char *find_in_list(const char *folders, const char *parent, const char *name)
 {
     static const char origin[] = "${ORIGIN}";
@@ -135,12 +130,12 @@ char *object_locate_file(const file_t *parent, const char *name, const char *var
     if (!found && folders)
         found = find_in_list(folders, file_path(parent), name);
     if (!found)
-        found = find_beside(file_path(parent), name);
+        found = if_present(path_beside(file_path(parent), name));
     if (!found)
         found = if_present(mem_string(name));
     char *real = found ? NULL : realpath(file_path(parent), NULL);
     if (real)
-        found = find_beside(real, name);
+        found = if_present(path_beside(real, name));
     free(real);
     return found;
 }

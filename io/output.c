@@ -212,17 +212,22 @@ status_t output_check_room(const output_t *output, int64_t bytes, diag_t *diag)
                 label_bytes(bytes).chars, label_bytes((int64_t)room).chars);
 }
 
-label_t output_read_mark(const char *path, const char *name)
+label_t root_string(const char *path, const char *name)
 {
     attribute_t mark = {0};
-    object_t root = {0};
+    SCOPED_OBJECT object_t root = {0};
     diag_t ignored = {0};
-    library_lock();
     const bool read = object_open(path, "/", NULL, &root, &ignored) == STATUS_OK &&
                       attribute_read(root.id, name, &mark, &ignored) == STATUS_OK;
-    object_close(&root);
-    library_unlock();
     return label_format("%s", read ? mark.string : "");
+}
+
+label_t output_read_mark(const char *path, const char *name)
+{
+    library_lock();
+    const label_t mark = root_string(path, name);
+    library_unlock();
+    return mark;
 }
 
 status_t output_flush(output_t *output, diag_t *diag)
@@ -291,11 +296,15 @@ status_t output_commit(output_t *output, const output_index_t *index, diag_t *di
     /* The shards' names have to be on the disk before a file that needs them is. */
     if (index_has_shards(index))
         TRY(output_sync_folder(output, diag));
-    char *replaced = output->overwrite ? shards_find_replaced(output) : NULL;
-    status = publish(output, diag);
-    if (status == STATUS_OK && replaced)
-        shards_remove(output, replaced);
-    free(replaced);
+    bool noted = false;
+    if (output->overwrite)
+        status = shards_note_replaced(output, &noted, diag);
+    if (status == STATUS_OK)
+        status = publish(output, diag);
+    /* A rename that is not on the disk could be undone, and the old output need its shards again.
+     */
+    if (noted)
+        shards_settle_replaced(output->path, status == STATUS_OK);
     return status;
 }
 

@@ -3,6 +3,8 @@
  * MPI: the caller carries names, addresses and chunk records between ranks. */
 #pragma once
 
+#include <string.h>
+
 #include "io/source.h"
 
 typedef enum {
@@ -89,6 +91,13 @@ typedef struct {
 /* No data lies below this address. */
 enum { OUTPUT_DATA_START = 4096, OUTPUT_TICKET_BYTES = 4200 };
 
+/* A token tells the files of one run from those of any other: hexadecimal digits, and a NUL. */
+enum { OUTPUT_TOKEN_BYTES = 13 };
+static inline bool starts_with_token(const char *text)
+{
+    return strspn(text, "0123456789abcdef") == OUTPUT_TOKEN_BYTES - 1;
+}
+
 /* What another rank needs to find the temporary file and to be sure that it is the same one. */
 typedef struct {
     char bytes[OUTPUT_TICKET_BYTES];
@@ -100,7 +109,9 @@ typedef struct output output_t;
  * file without `overwrite`, anything but a regular file, and a missing folder. */
 status_t output_check(const char *path, bool overwrite, diag_t *diag);
 
-/* Whether the copies' sources exist, none of them lies in `path`, and no target collides with
+/* Whether replacing `path` would remove a file that the source reads: that one, or a shard. */
+bool output_would_remove(const char *path, const source_t *source);
+/* Whether the copies' sources exist, none of them goes with `path`, and no target collides with
  * another or with one of the `count` dataset paths. */
 status_t output_check_copies(const char *path, const output_copy_t *copies, int64_t copy_count,
                              const char *const *datasets, int64_t count, diag_t *diag);

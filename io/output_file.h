@@ -4,14 +4,12 @@
 #include "io/object.h"
 #include "io/output.h"
 
-enum {
-    OUTPUT_TOKEN_BYTES = 13,   /* hexadecimal digits and their NUL */
-    OUTPUT_LONGEST_STEM = 180, /* of the names derived from the output's, which have 255 bytes */
-};
+/* Of the names derived from the output's, which have 255 bytes. */
+enum { OUTPUT_LONGEST_STEM = 180 };
 
 struct output {
     char *path, *temporary;
-    char token[OUTPUT_TOKEN_BYTES]; /* tells this run's files from any other's */
+    char token[OUTPUT_TOKEN_BYTES];
     int descriptor;
     bool overwrite, sync;
     bool owner, committed;
@@ -29,6 +27,10 @@ output_t *output_new(const char *path, const char *token, bool sync);
 /* ".NAME.SUFFIX" beside `path`; released with free. */
 char *output_hidden_path(const char *path, const char *suffix);
 
+/* These two expect the library's lock to be held. The first is output_read_mark; the second lists
+ * the file at `path` and its shards, which an overwrite removes. Free the list. */
+label_t root_string(const char *path, const char *name);
+file_set_t output_replaced_files(const char *path);
 status_t output_sync_folder(const output_t *output, diag_t *diag);
 
 /* Removes this run's state, and unless the output is committed its data too. */

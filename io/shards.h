@@ -20,9 +20,8 @@ status_t shards_index(const char *path, int64_t end, const output_dataset_t *sta
 /* Removes the files unless they were finished or a journal may claim them. */
 void shards_destroy(shards_t *shards);
 
-/* What the name of each shard of this run starts with, and one whole name; released with free. */
+/* What the name of each shard of this run starts with, and one's path; released with free. */
 char *shards_prefix(const output_t *output);
-char *shards_name(const output_t *output, int64_t dataset, int64_t rank, int64_t file);
 char *shards_path(const output_t *output, shard_id_t shard);
 
 static inline shard_id_t shard_of_box(const shard_record_t *box)
@@ -37,10 +36,15 @@ label_t label_stack(int64_t stack);
 status_t shards_join(const output_t *output, hid_t file, const output_dataset_t *dataset,
                      diag_t *diag);
 
+/* The paths of all shards that have this run's token. */
+names_t shards_list(const output_t *output);
+void shards_remove(const output_t *output);
+
 /* Notes in the root group which shards are the file's own. */
 status_t shards_mark(const output_t *output, hid_t file, diag_t *diag);
-
-/* The shards_prefix of the file that the output is about to replace, or NULL. Takes the lock. */
-char *shards_find_replaced(const output_t *output);
-
-void shards_remove(const output_t *output, const char *prefix);
+/* Before the rename of an overwrite: notes on the disk which shards it will make useless, if any.
+ * Takes the library's lock. */
+status_t shards_note_replaced(const output_t *output, bool *noted, diag_t *diag);
+/* Removes such notes beside the output `path`, with their shards if the rename has happened and
+ * `may_remove`. */
+void shards_settle_replaced(const char *path, bool may_remove);

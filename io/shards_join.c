@@ -1,17 +1,10 @@
 /* Rank 0's side: naming shards, joining them, and removing those that no file needs any more. */
-#include <dirent.h>
-#include <errno.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "io/attributes.h"
 #include "io/mapping.h"
 #include "io/shards.h"
-
-static char mark_name[] = "h5mill_shards";
 
 /* The name does not end in .h5, so that a glob over outputs leaves shards out. */
 char *shards_prefix(const output_t *output)
@@ -20,7 +13,7 @@ char *shards_prefix(const output_t *output)
                       output->token);
 }
 
-char *shards_name(const output_t *output, int64_t dataset, int64_t rank, int64_t file)
+static char *shards_name(const output_t *output, int64_t dataset, int64_t rank, int64_t file)
 {
     char *prefix = shards_prefix(output);
     char *name = mem_format("%s%" PRId64 "-%" PRId64 "-%" PRId64, prefix, dataset, rank, file);
@@ -38,9 +31,7 @@ char *shards_path(const output_t *output, shard_id_t shard)
 
 label_t label_stack(int64_t stack)
 {
-    label_t label;
-    (void)snprintf(label.chars, sizeof label.chars, "/data_%" PRId64, stack);
-    return label;
+    return label_format("/data_%" PRId64, stack);
 }
 
 static int compare_records(const void *first, const void *second)
@@ -126,38 +117,19 @@ status_t shards_join(const output_t *output, hid_t file, const output_dataset_t 
     return index_create_with(file, dataset->path, dataset->dtype, space, creation, diag);
 }
 
-status_t shards_mark(const output_t *output, hid_t file, diag_t *diag)
+names_t shards_list(const output_t *output)
 {
-    char *prefix = shards_prefix(output);
-    const output_attribute_t mark = {mark_name, VALUE_STRING, .count = 1, .strings = &prefix};
-    const status_t status = attributes_write(file, &mark, 1, diag);
+    char *prefix = shards_prefix(output), *start = path_beside(output->path, prefix);
+    const names_t paths = paths_from(start);
+    free(start);
     free(prefix);
-    return status;
+    return paths;
 }
 
-/* Shards that merely look like this output's may belong to one that was renamed to be kept, and a
- * mark under another name means that the file is a copy: neither kind is ours to remove. */
-char *shards_find_replaced(const output_t *output)
+void shards_remove(const output_t *output)
 {
-    const label_t mark = output_read_mark(output->path, mark_name);
-    char *own = shards_prefix(output);
-    const size_t length = strlen(own);
-    const bool ours =
-        strlen(mark.chars) == length && strncmp(mark.chars, own, length - OUTPUT_TOKEN_BYTES) == 0;
-    free(own);
-    return ours ? mem_string(mark.chars) : NULL;
-}
-
-void shards_remove(const output_t *output, const char *prefix)
-{
-    char *path = path_folder(output->path);
-    DIR *folder = opendir(path);
-    for (const struct dirent *entry; folder && (entry = readdir(folder));)
-        if (strncmp(entry->d_name, prefix, strlen(prefix)) == 0 &&
-            unlinkat(dirfd(folder), entry->d_name, 0) != 0 && errno != ENOENT)
-            diag_warn("cannot remove the shard %s/%s, which is no longer needed", path,
-                      entry->d_name);
-    if (folder)
-        (void)closedir(folder);
-    free(path);
+    names_t paths = shards_list(output);
+    for (int64_t i = 0; i < paths.count; i++)
+        path_remove(paths.items[i]);
+    names_free(&paths);
 }

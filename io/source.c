@@ -281,13 +281,7 @@ source_part_t source_part(const source_t *source, int64_t part)
 
 bool source_uses_file(const source_t *source, const char *path)
 {
-    file_identity_t identity;
-    if (!file_identify(path, &identity))
-        return false;
-    for (int64_t i = 0; i < source->holdings.files.count; i++)
-        if (file_identity_equal(identity, source->holdings.files.items[i]))
-            return true;
-    return false;
+    return file_set_has(&source->holdings.files, path);
 }
 
 static int compare_digests(const void *first, const void *second)

@@ -1,7 +1,6 @@
 /* The journal's file, and the removal of what no journal claims. */
 #include "io/state.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -75,34 +74,12 @@ out:
     return status;
 }
 
-static void remove_file(const char *name)
-{
-    if (unlink(name) != 0 && errno != ENOENT)
-        diag_warn("cannot remove %s, which is no longer needed: %s", name, strerror(errno));
-}
-
-/* The paths in the folder of `start` that begin with it. */
-static names_t paths_from(const char *start)
-{
-    names_t paths = {0};
-    const char *name = path_name(start);
-    char *path = path_folder(start);
-    DIR *folder = opendir(path);
-    for (const struct dirent *entry; folder && (entry = readdir(folder));)
-        if (strncmp(entry->d_name, name, strlen(name)) == 0)
-            PUSH(paths, mem_format("%s%s", start, entry->d_name + strlen(name)));
-    if (folder)
-        (void)closedir(folder);
-    free(path);
-    return paths;
-}
-
 static void remove_journal(const char *path)
 {
     const char *suffixes[] = {draft_suffix, journal_suffix};
     for (int64_t i = 0; i < COUNT_OF(suffixes); i++) {
         char *name = output_hidden_path(path, suffixes[i]);
-        remove_file(name);
+        path_remove(name);
         free(name);
     }
 }
@@ -110,28 +87,26 @@ static void remove_journal(const char *path)
 /* Only a temporary file shows that the shards with its token are no output's, so it goes last. */
 static void remove_temporary(const output_t *output)
 {
-    if (is_unpublished(output)) {
-        char *prefix = shards_prefix(output);
-        shards_remove(output, prefix);
-        free(prefix);
-    }
-    remove_file(output->temporary);
+    if (is_unpublished(output))
+        shards_remove(output);
+    path_remove(output->temporary);
 }
 
 void state_remove(const char *path)
 {
+    shards_settle_replaced(path, true);
     char *start = output_hidden_path(path, "");
     names_t found = paths_from(start);
     for (int64_t i = 0; i < found.count; i++) {
         const char *token = found.items[i] + strlen(start);
-        if (strspn(token, "0123456789abcdef") != OUTPUT_TOKEN_BYTES - 1)
+        if (!starts_with_token(token))
             continue;
         output_t *output = output_new(path, token, false);
         char *arrays = mem_format("%s%s", output->temporary, OUTPUT_ARRAY_INFIX);
         if (strcmp(found.items[i], output->temporary) == 0)
             remove_temporary(output);
         else if (strncmp(found.items[i], arrays, strlen(arrays)) == 0)
-            remove_file(found.items[i]);
+            path_remove(found.items[i]);
         free(arrays);
         output_close(&output);
     }
@@ -150,7 +125,7 @@ static void remove_unclaimed_arrays(const output_t *output, const journal_t *jou
         for (int64_t k = 0; k < journal->arrays.count; k++)
             claimed |= journal->arrays.items[k].serial == serial;
         if (!claimed)
-            remove_file(found.items[i]);
+            path_remove(found.items[i]);
     }
     names_free(&found);
     free(start);
@@ -173,8 +148,7 @@ static int compare_paths(const void *a, const void *b)
 
 static void remove_unclaimed_shards(const output_t *output, const journal_t *journal)
 {
-    char *prefix = shards_prefix(output), *start = path_beside(output->path, prefix);
-    names_t found = paths_from(start);
+    names_t found = shards_list(output);
     bool *claimed = NEW(bool, found.count);
     if (found.count > 0)
         qsort(found.items, (size_t)found.count, sizeof *found.items, compare_paths);
@@ -192,15 +166,14 @@ static void remove_unclaimed_shards(const output_t *output, const journal_t *jou
     }
     for (int64_t i = 0; i < found.count; i++)
         if (!claimed[i])
-            remove_file(found.items[i]);
+            path_remove(found.items[i]);
     free(claimed);
     names_free(&found);
-    free(start);
-    free(prefix);
 }
 
 status_t state_tidy(output_t *output, const journal_t *journal, diag_t *diag)
 {
+    shards_settle_replaced(output->path, true);
     remove_unclaimed_arrays(output, journal);
     remove_unclaimed_shards(output, journal);
     struct stat facts;
@@ -239,7 +212,7 @@ static status_t replace_journal(output_t *output, const char *name, const word_l
     if (status == STATUS_OK && rename(draft, name) != 0)
         status = FAIL_ERRNO(diag, errno, "cannot give %s its name", name);
     if (status != STATUS_OK)
-        remove_file(draft);
+        path_remove(draft);
     free(draft);
     output->resumable |= status == STATUS_OK;
     return status == STATUS_OK ? output_sync_folder(output, diag) : status;

@@ -1,10 +1,16 @@
 """--shards: files beside the output, joined as virtual datasets."""
 
+import shutil
+import signal
+
 import h5py
+import harness
 import numpy as np
+import pytest
 from compare import assert_same
 from harness import Stored, read_all
 from samples import counts
+from trial import CHECKPOINT_ALWAYS, build_called, fault
 
 X = counts((23, 30, 40))
 KEEP = X[:, 0, 0] > 2
@@ -64,6 +70,39 @@ def test_overwriting_leaves_no_stale_shards(mill):
     mill.succeed("eval", "arange(3)", "-o", f"{output}:/y", "--overwrite")
     assert not shards(mill)
     assert_same(read_all(output)["y"], np.arange(3))
+
+
+def test_an_overwrite_spares_shards_that_the_job_reads(mill):
+    mill.succeed("eval", "arange(9)", "-o", "out.h5:/y", "--shards")
+    shutil.copy(mill.folder / "out.h5", mill.folder / "backup.h5")
+    reading = {"inputs": {"x": "backup.h5:/y"}, "datasets": {"/z": "x"}}
+    copying = {"datasets": {"/z": "1"}, "copy": ["backup.h5:/y"]}
+    for job, status in (reading, 2), (copying, 1):
+        call = ["run", mill.job_file(job), "-o", "out.h5", "--overwrite"]
+        mill.fail(*call, status=status, mentions=["shard"])
+    assert_same(read_all(mill.folder / "backup.h5")["y"], np.arange(9))
+
+
+@pytest.mark.parametrize("checkpoints", [{}, CHECKPOINT_ALWAYS], ids=["no-journal", "journal"])
+@pytest.mark.parametrize("renamed", [False, True])
+def test_a_kill_around_the_rename_of_an_overwrite(mill, monkeypatch, checkpoints, renamed):
+    """The old shards go if the kill came after the rename. Otherwise they stay, even though the old
+    output is then moved away and the run resumed."""
+    monkeypatch.setattr(harness, "PROGRAM", build_called("h5mill_faulty"))
+    old, new = (["eval", f"arange({n})", "-o", "out.h5:/y", "--overwrite"] for n in (9, 5))
+    log, kind = mill.folder / "calls.log", "sync" if renamed else "rename"
+    mill.succeed(*new, env=fault(log=log) | checkpoints)
+    last = sum(line.startswith(kind) for line in log.read_text().splitlines())
+    mill.succeed(*old, "--shards")
+    before = mill.files()
+    outcome = mill.launch(*new, env=fault(kind, at=last, effect="kill") | checkpoints)
+    assert outcome.status == -signal.SIGKILL and before < mill.files(), str(outcome)
+    assert len(read_all(mill.folder / "out.h5")["y"]) == (5 if renamed else 9)
+    if not renamed:
+        (mill.folder / "out.h5").rename(mill.folder / "kept.h5")
+    mill.succeed(*new, "--resume")
+    assert_same(read_all(mill.folder / "out.h5")["y"], np.arange(5))
+    assert mill.files() == ({"out.h5", log.name} if renamed else before | {"kept.h5"})
 
 
 def test_batches_larger_than_one_write(mill):
