@@ -52,7 +52,7 @@ static herr_t keep_innermost(unsigned depth, const H5E_error2_t *error, void *co
 {
     label_t *cause = context;
     if (depth == 0 && error->desc)
-        (void)snprintf(cause->chars, sizeof cause->chars, "%s", error->desc);
+        *cause = label_format("%s", error->desc);
     return 0;
 }
 

@@ -193,11 +193,6 @@ status_t output_join(const output_ticket_t *ticket, bool sync, output_t **output
     return status;
 }
 
-const char *output_temporary_path(const output_t *output)
-{
-    return output->temporary;
-}
-
 status_t output_check_room(const output_t *output, int64_t bytes, diag_t *diag)
 {
     struct statvfs facts;

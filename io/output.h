@@ -128,8 +128,6 @@ status_t output_create(const char *path, bool overwrite, bool sync, output_t **o
  */
 status_t output_join(const output_ticket_t *ticket, bool sync, output_t **output, diag_t *diag);
 
-const char *output_temporary_path(const output_t *output);
-
 /* Fails if the output's file system is known to lack room for `bytes` more. */
 status_t output_check_room(const output_t *output, int64_t bytes, diag_t *diag);
 

@@ -159,8 +159,7 @@ static status_t add_bare_dimension(hid_t file, scaled_t *scaled, const shape_t *
     SCOPED const hid_t creation = H5Pcreate(H5P_DATASET_CREATE);
     TRY(index_create_with(file, path, DTYPE_FLOAT32, space, creation, diag));
     SCOPED const hid_t dimension = H5Dopen2(file, path, H5P_DEFAULT);
-    label_t label;
-    (void)snprintf(label.chars, sizeof label.chars, "%s%10" PRId64, bare_dimension, line.extent[0]);
+    const label_t label = label_format("%s%10" PRId64, bare_dimension, line.extent[0]);
     return write_fixed_string(dimension, "NAME", label.chars, diag);
 }
 

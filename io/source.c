@@ -212,8 +212,8 @@ static void warn_of_absent_chunks(const source_t *source)
         return;
     label_t more = {""};
     if (others > 0)
-        (void)snprintf(more.chars, sizeof more.chars, "; likewise in %" PRId64 " more dataset%s",
-                       others, others > 1 ? "s" : "");
+        more =
+            label_format("; likewise in %" PRId64 " more dataset%s", others, others > 1 ? "s" : "");
     if (first->chunked)
         diag_warn("%s:%s: %" PRId64 " of %" PRId64
                   " chunks were never written, and read as the fill value%s",

@@ -18,8 +18,8 @@ import numpy as np
 import pytest
 from compare import assert_same
 from harness import ROOT, TIMEOUT, Stored, backend, read_all, thin
+from trial import CHECKPOINT_ALWAYS
 
-OFTEN = {"H5MILL_CHECKPOINT_SECONDS": "0"}
 # Whole numbers, so that NumPy's sums are exact too. Their size varies, and so do the sums' epochs.
 X = (
     np.random.default_rng(5).integers(-99, 99, (24, 6, 8))
@@ -70,7 +70,9 @@ class Scene:
 
     def stop_at(self, name, row, *options, ranks=1):
         with self.damaged(name, row):
-            outcome = self.mill.launch(*self.call, "--batch", 2, *options, ranks=ranks, env=OFTEN)
+            outcome = self.mill.launch(
+                *self.call, "--batch", 2, *options, ranks=ranks, env=CHECKPOINT_ALWAYS
+            )
         assert outcome.status == 1 and "--resume" in outcome.stderr, str(outcome)
         assert self.journal.exists()
 
@@ -313,7 +315,7 @@ def test_a_signal_to_one_rank_stops_all(mill):
 def test_an_input_that_changes_during_the_run_ends_it(mill):
     inputs = mill.save("in.h5", {"x": 1.0})
     job = mill.job_file({"inputs": inputs, "datasets": {"/y": "sum(x * arange(10 ** 13))"}})
-    with running(mill, "run", job, "-o", "out.h5", env=OFTEN) as process:
+    with running(mill, "run", job, "-o", "out.h5", env=CHECKPOINT_ALWAYS) as process:
         await_file(process, mill.folder / ".out.h5.journal")
         with h5py.File(mill.folder / "in.h5", "r+") as file:
             file["x"][()], file["more"] = 2.0, X
@@ -324,7 +326,7 @@ def test_an_input_that_changes_during_the_run_ends_it(mill):
 def test_a_second_run_is_refused_until_the_first_is_dead(mill):
     scene, endless = streaming(mill), mill.job_file(ENDLESS)
     scene.before.add(endless)
-    with running(mill, "run", endless, "-o", "out.h5", env=OFTEN) as process:
+    with running(mill, "run", endless, "-o", "out.h5", env=CHECKPOINT_ALWAYS) as process:
         await_file(process, scene.journal)
         outcome = mill.launch(*scene.call, "--overwrite")
         assert outcome.status == 2 and "another run" in outcome.stderr, str(outcome)

@@ -90,8 +90,7 @@ static void read_setting(const char *path, const char *name, label_t *value)
         at += strspn(at, " \t");
         if (*at == '=') {
             at += 1 + strspn(at + 1, " \t\"");
-            (void)snprintf(value->chars, sizeof value->chars, "%.*s",
-                           (int)strcspn(at, " \t\"#\r\n"), at);
+            *value = label_format("%.*s", (int)strcspn(at, " \t\"#\r\n"), at);
         }
     }
     (void)fclose(file);
@@ -125,8 +124,7 @@ label_t launcher_setting(const char *name)
 {
     char *variable = mem_format("OMPI_MCA_%s", name), *files = setting_files(), *rest = NULL;
     const char *given = getenv(variable);
-    label_t value;
-    (void)snprintf(value.chars, sizeof value.chars, "%s", given ? given : "");
+    label_t value = label_format("%s", given ? given : "");
     for (const char *path = strtok_r(files, ",:", &rest); path && !*value.chars;
          path = strtok_r(NULL, ",:", &rest))
         read_setting(path, name, &value);

@@ -5,6 +5,8 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
+#include "io/output_file.h"
+
 static status_t reserve(void *end, int64_t bytes, int64_t *address, diag_t *unused)
 {
     (void)unused;
@@ -267,7 +269,7 @@ static void refusals(void **state)
     output_t *first = NULL, *second = NULL;
     output_ticket_t ticket;
     OK(output_create("a.h5", false, true, &first, &ticket, &diag));
-    assert_int_equal(rename(output_temporary_path(first), "a.h5"), 0);
+    assert_int_equal(rename(first->temporary, "a.h5"), 0);
     assert_status(output_join(&ticket, true, &second, &diag), STATUS_FAILED, "not shared");
     output_close(&first);
     assert_status(output_check("a.h5", false, &diag), STATUS_USAGE, "--overwrite");
