@@ -158,11 +158,6 @@ status_t attribute_copy(hid_t from, hid_t to, const char *name, diag_t *diag)
         status = FAIL_H5(diag, "cannot read the attribute '%s'", name);
     else
         status = attribute_write_raw(to, name, type, space, values, diag);
-#if H5_VERSION_GE(1, 12, 0)
-    (void)H5Treclaim(type, space, H5P_DEFAULT, values);
-#else
-    (void)H5Dvlen_reclaim(type, space, H5P_DEFAULT, values);
-#endif
-    free(values);
+    library_free_values(type, space, values);
     return status;
 }

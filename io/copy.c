@@ -139,6 +139,8 @@ static status_t copy_leaf(const copier_t *copier, const object_t *from, const ch
     TRY_H5(creation, "cannot read the layout of %s", from->path);
     if (creation > 0 && H5Pget_layout(creation) == H5D_VIRTUAL)
         return copy_virtual(from, copier->file, to, &copier->output, diag);
+    if (creation > 0 && copy_has_variable_fill(from, creation))
+        return copy_values(from, creation, copier->file, to, diag);
     SCOPED const hid_t options = H5Pcreate(H5P_OBJECT_COPY);
     TRY_H5(H5Pset_copy_object(options, H5O_COPY_WITHOUT_ATTR_FLAG), "cannot set up a copy");
     TRY_H5(H5Ocopy(from->id, ".", copier->file, to, options, H5P_DEFAULT), "cannot copy %s",

@@ -20,3 +20,13 @@ status_t copy_file_name(const destination_t *output, const char *path, char **na
 /* Creates in `file` a virtual dataset like `from` whose sources are still found. */
 status_t copy_virtual(const object_t *from, hid_t file, const char *to, const destination_t *output,
                       diag_t *diag);
+
+/* Creates in `file` a dataset with the type, shape and fill value of `from`, and the layout that
+ * `creation` has. */
+status_t copy_create(const object_t *from, hid_t file, const char *to, hid_t creation,
+                     diag_t *diag);
+/* Whether a dataset has a fill value of variable length, as netCDF's strings do. H5Ocopy leaves
+ * that pointing into the old file, so copy_values has to read and write such a dataset. */
+bool copy_has_variable_fill(const object_t *from, hid_t original);
+status_t copy_values(const object_t *from, hid_t original, hid_t file, const char *to,
+                     diag_t *diag);

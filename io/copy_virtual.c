@@ -78,33 +78,14 @@ static status_t copy_mapping(const object_t *from, hid_t original, size_t index,
     return STATUS_OK;
 }
 
-static status_t copy_fill(hid_t original, hid_t creation, hid_t type, diag_t *diag)
-{
-    H5D_fill_value_t defined = H5D_FILL_VALUE_UNDEFINED;
-    TRY_H5(H5Pfill_value_defined(original, &defined), "cannot read a fill value");
-    if (defined != H5D_FILL_VALUE_USER_DEFINED)
-        return STATUS_OK;
-    char *fill = NEW(char, (int64_t)H5Tget_size(type));
-    const bool copied = H5Pget_fill_value(original, type, fill) >= 0 &&
-                        H5Pset_fill_value(creation, type, fill) >= 0;
-    free(fill);
-    return copied ? STATUS_OK : FAIL_H5(diag, "cannot copy a fill value");
-}
-
 status_t copy_virtual(const object_t *from, hid_t file, const char *to, const destination_t *output,
                       diag_t *diag)
 {
     SCOPED const hid_t original = H5Dget_create_plist(from->id);
-    SCOPED const hid_t stored_type = H5Dget_type(from->id);
-    SCOPED const hid_t type = H5Tcopy(stored_type);
-    SCOPED const hid_t space = H5Dget_space(from->id);
     SCOPED const hid_t creation = H5Pcreate(H5P_DATASET_CREATE);
     size_t count = 0;
     TRY_H5(H5Pget_virtual_count(original, &count), "cannot read the mappings of %s", from->path);
     for (size_t index = 0; index < count; index++)
         TRY(copy_mapping(from, original, index, creation, output, diag));
-    TRY(copy_fill(original, creation, type, diag));
-    SCOPED const hid_t copy = H5Dcreate2(file, to, type, space, H5P_DEFAULT, creation, H5P_DEFAULT);
-    TRY_H5(copy, "cannot copy %s", from->path);
-    return STATUS_OK;
+    return copy_create(from, file, to, creation, diag);
 }

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "io/filters.h"
@@ -112,4 +113,25 @@ status_t library_shape(hid_t space, shape_t *shape, diag_t *diag)
     if (count > INT64_MAX / 16)
         return FAIL(diag, "its shape %s is impossibly large", label_shape(shape).chars);
     return STATUS_OK;
+}
+
+status_t library_select(hid_t space, const int64_t *start, const shape_t *count, diag_t *diag)
+{
+    hsize_t first[MAX_RANK], extent[MAX_RANK];
+    library_extents(start, count->rank, first);
+    library_extents(count->extent, count->rank, extent);
+    if (count->rank > 0)
+        TRY_H5(H5Sselect_hyperslab(space, H5S_SELECT_SET, first, NULL, extent, NULL),
+               "cannot select a part");
+    return STATUS_OK;
+}
+
+void library_free_values(hid_t type, hid_t space, void *values)
+{
+#if H5_VERSION_GE(1, 12, 0)
+    (void)H5Treclaim(type, space, H5P_DEFAULT, values);
+#else
+    (void)H5Dvlen_reclaim(type, space, H5P_DEFAULT, values);
+#endif
+    free(values);
 }

@@ -39,3 +39,7 @@ void library_extents(const int64_t *from, int rank, hsize_t to[MAX_RANK]);
 hid_t library_space(const shape_t *shape);
 /* Refuses a null dataspace and too many axes. */
 status_t library_shape(hid_t space, shape_t *shape, diag_t *diag);
+status_t library_select(hid_t space, const int64_t *start, const shape_t *count, diag_t *diag);
+
+/* Frees a buffer that HDF5 has read into, and what its elements of variable length point to. */
+void library_free_values(hid_t type, hid_t space, void *values);

@@ -47,12 +47,7 @@ static status_t read_box(const store_t *store, const int64_t *start, const shape
     SCOPED const hid_t type = element_transfer_type(&store->element, stored_type);
     SCOPED const hid_t file_space = H5Dget_space(dataset);
     SCOPED const hid_t memory_space = library_space(count);
-    hsize_t first[MAX_RANK], extent[MAX_RANK];
-    library_extents(start, count->rank, first);
-    library_extents(count->extent, count->rank, extent);
-    if (count->rank > 0)
-        TRY_H5(H5Sselect_hyperslab(file_space, H5S_SELECT_SET, first, NULL, extent, NULL),
-               "cannot select a part");
+    TRY(library_select(file_space, start, count, diag));
     /* HDF5 takes a source of a virtual dataset that fails to open for one that is absent. */
     if (H5Dread(dataset, type, memory_space, file_space, H5P_DEFAULT, buffer) < 0 ||
         library_trouble()->status != STATUS_OK)

@@ -270,6 +270,19 @@ def test_compressed_strings_are_copied(mill):
         assert list(data[name]) == list(words)
 
 
+def test_copied_strings_keep_their_fill_value(mill):
+    """netCDF gives every string variable one, and cannot open a file in which it is damaged."""
+    words = np.array([b"%d" % k for k in range(20000)], h5py.string_dtype()).reshape(200, 100)
+    arrays = {
+        "log/many": Stored(words, fillvalue=b"none", chunks=(30, 30), maxshape=(None, 100)),
+        "log/one": Stored(words[0, 7:8].reshape(()), fillvalue=b"none"),
+    }
+    mill.save("in.h5", arrays)
+    with h5py.File(mill.run({"datasets": {"/y": "1"}, "copy": ["in.h5:/log"]}).output) as file:
+        assert [file[name].fillvalue for name in arrays] == [b"none", b"none"]
+        assert (file["log/many"][()] == words).all() and file["log/one"][()] == b"7"
+
+
 def test_a_copied_beamline_entry(mill):
     path = corpus_file("DiamondLightSource-httomo/k11-18014.nxs")
     output = mill.run({"datasets": {"/y": "arange(3)"}, "copy": [f"{path}:/entry"]}).output
