@@ -177,6 +177,16 @@ def test_like_takes_the_scales_along(mill):
         assert text(file["d0"].dims[0][0].attrs["units"]) == "days since 2000-01-01"
 
 
+def test_like_of_a_selection_that_keeps_nothing(mill):
+    save_with_scales(mill, "in.nc", np.arange(3.0))
+    datasets = {"y": {"expr": "x[x[:, 0, 0] < 0][:, 1:]", "like": "x"}}
+    job = {"inputs": {"x": "in.nc:/x"}, "datasets": datasets}
+    with h5py.File(mill.run(job).output) as file:
+        assert file["y"].shape == (0, 3, 6) and file["y"].attrs["scale_factor"] == 0.5
+        assert [list(axis[0]) for axis in file["y"].dims] == [[], [10, 20, 30], list(range(6))]
+        assert text(file["time"].attrs["units"]) == "days since 2000-01-01"
+
+
 def test_like_inside_a_copied_group(mill):
     save_with_scales(mill, "in.nc", np.arange(3.0))
     mill.save("notes.h5", {"entry/time": [7]})

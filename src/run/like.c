@@ -154,7 +154,7 @@ static result_t *claim_path(program_t *program, const char *path, node_t *scale,
     char *kept = strcpy(graph_allocate(program->graph, (int64_t)strlen(path) + 1, 1), path);
     const output_dataset_t dataset = {
         .path = kept, scale->dtype, scale->shape, .like = origin, .same_encoding = true};
-    PUSH(program->results, (result_t){dataset, scale, place, RESULT_DESCRIBED});
+    PUSH(program->results, (result_t){dataset, scale, place, .state = RESULT_DESCRIBED});
     return &program->results.items[program->results.count - 1];
 }
 
@@ -191,9 +191,23 @@ static status_t attach_scale(program_t *program, int64_t index, int axis, node_t
     return STATUS_OK;
 }
 
+/* What holds of a scale for `extent` elements, once a condition has kept nothing. */
+static node_t *scale_when_empty(graph_t *graph, node_t *scale, int64_t extent)
+{
+    if (extent == 0)
+        return graph_slice(graph, scale, 0, 0, 1, 0);
+    const node_t *whole = scale->kind == NODE_VIEW ? scale->operand[0] : scale;
+    return whole->is_input && scale->shape.extent[0] == extent ? scale : NULL;
+}
+
 status_t program_apply_like(program_t *program, int64_t index, const source_t *like, diag_t *diag)
 {
-    node_t *const node = program->results.items[index].node, *moved = node;
+    /* An empty node is a constant, which has forgotten where it came from. */
+    const shape_t shape = program->results.items[index].node->shape;
+    node_t *const unselected = program->results.items[index].unselected;
+    const bool emptied =
+        shape_count(&shape) == 0 && unselected && unselected->shape.rank == shape.rank;
+    node_t *const node = emptied ? unselected : program->results.items[index].node, *moved = node;
     while (node_only_moves(moved))
         moved = moved->operand[0];
     program->results.items[index].dataset.like = like;
@@ -201,6 +215,8 @@ status_t program_apply_like(program_t *program, int64_t index, const source_t *l
     tracing_t tracing = {program, like, NEW(uint32_t, program->graph->nodes.count), .diag = diag};
     for (int axis = 0; axis < node->shape.rank && diag->status == STATUS_OK; axis++) {
         node_t *scale = scale_of(&tracing, node, axis);
+        if (scale && emptied)
+            scale = scale_when_empty(program->graph, scale, shape.extent[axis]);
         if (scale)
             (void)attach_scale(program, index, axis, scale, tracing.origin, diag);
     }

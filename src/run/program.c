@@ -10,6 +10,8 @@ static status_t describe_results(program_t *program, bool provisional_too, diag_
         const job_dataset_t *wanted = &job->datasets.items[i];
         const meaning_t *meaning = &program->meaning.datasets[i];
         result_t *result = &program->results.items[i];
+        if (meaning->provisional && !result->unselected)
+            result->unselected = meaning->node;
         if (result->state != RESULT_UNKNOWN || !meaning->node ||
             (meaning->provisional && !provisional_too))
             continue;

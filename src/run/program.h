@@ -10,6 +10,8 @@ typedef struct {
     node_t *node;
     place_t place;
     enum { RESULT_UNKNOWN, RESULT_DESCRIBED, RESULT_PLANNED } state;
+    node_t
+        *unselected; /* the node that it had first, with uncounted conditions keeping everything */
 } result_t;
 
 typedef struct {
