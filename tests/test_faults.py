@@ -160,7 +160,8 @@ def test_a_failed_read_loses_no_scale_or_link(mill, monkeypatch):
     mill.succeed(*call, env=fault(log=log))
     reads = [line for line in log.read_text().splitlines() if line.startswith("read")]
     assert len(reads) > 20
-    for at in thin(range(1, len(reads) + 1), 20):
+    # Finding one object takes several reads in a row, so every third meets each step.
+    for at in thin(range(len(reads), 0, -1 if EXHAUSTIVE else -3), 8):
         output.unlink(missing_ok=True)
         outcome = mill.launch(*call, env=fault("read", at=at))
         if outcome.status != 0:
