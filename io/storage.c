@@ -1,6 +1,4 @@
 /* How a dataset of the output is cut into chunks. */
-#include <inttypes.h>
-
 #include "io/codec.h"
 #include "io/strided.h"
 #include "io/writing.h"

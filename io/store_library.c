@@ -48,7 +48,8 @@ static status_t read_box(const store_t *store, const int64_t *start, const shape
     SCOPED const hid_t file_space = H5Dget_space(dataset);
     SCOPED const hid_t memory_space = library_space(count);
     TRY(library_select(file_space, start, count, diag));
-    /* HDF5 takes a source of a virtual dataset that fails to open for one that is absent. */
+    /* HDF5 takes a source of a virtual dataset that fails to open for one that is absent, and the
+     * driver keeps a failed read of values from it. */
     if (H5Dread(dataset, type, memory_space, file_space, H5P_DEFAULT, buffer) < 0 ||
         library_trouble()->status != STATUS_OK)
         return FAIL_H5(diag, "HDF5 cannot read it");

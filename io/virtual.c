@@ -1,7 +1,6 @@
 /* Virtual datasets. Every source is opened and checked here, since HDF5 would read a missing one as
  * the fill value without a word. Mappings that move boxes, repeated along axis 0 or not, then
  * become regions; a dataset with any other mapping is left to H5Dread. */
-#include <inttypes.h>
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
