@@ -42,7 +42,8 @@ typedef struct {
 /* A group or dataset to carry over as it is. */
 typedef struct {
     location_t from;
-    char *to; /* not the root group */
+    char *to;     /* not the root group */
+    char *origin; /* "job.yaml:3: copy", for messages; may be NULL */
 } output_copy_t;
 
 /* Where one chunk went. Plain data, so that it can travel between ranks. */

@@ -61,11 +61,20 @@ void activity_count(activity_t *activity, const totals_t *more)
 {
     monitor_enter(&activity->lock);
     activity->totals.streaming += more->streaming;
+    activity->totals.syncing += more->syncing;
     activity->totals.batches += more->batches;
     activity->totals.bytes_read += more->bytes_read;
     activity->totals.bytes_decoded += more->bytes_decoded;
     activity->totals.bytes_written += more->bytes_written;
     monitor_leave(&activity->lock);
+}
+
+int64_t activity_bytes(activity_t *activity)
+{
+    monitor_enter(&activity->lock);
+    const totals_t totals = activity->totals;
+    monitor_leave(&activity->lock);
+    return totals.bytes_decoded > 0 ? totals.bytes_decoded : totals.bytes_written;
 }
 
 void activity_trace(const activity_t *activity, int rank, text_t *json)

@@ -22,6 +22,7 @@ const char *stage_name(stage_t stage);
 typedef struct {
     double busy[TIMED_STAGES];
     double streaming; /* from each pass's first read to its last write */
+    double syncing;   /* a part of busy[STAGE_WRITE] */
     int64_t batches, bytes_read, bytes_decoded, bytes_written;
 } totals_t;
 
@@ -53,6 +54,9 @@ void activity_leave(activity_t *activity, timed_span_t span); /* fills in `end` 
 /* A span that is over; those of one stage must come roughly in order. */
 void activity_add(activity_t *activity, timed_span_t span);
 void activity_count(activity_t *activity, const totals_t *more); /* adds all but `busy` */
+
+/* A measure of the work so far: the bytes decoded, or those written where nothing is read. */
+int64_t activity_bytes(activity_t *activity);
 
 /* Appends this rank's events in Chrome's trace format, each followed by a comma. */
 void activity_trace(const activity_t *activity, int rank, text_t *json);

@@ -12,13 +12,10 @@ static const double least_interval = 3, work_over_saving = 20, bytes_a_second = 
 
 status_t checkpoint_configure(execution_t *execution, diag_t *diag)
 {
-    const char *text = getenv("H5MILL_CHECKPOINT_SECONDS");
-    char *end = NULL;
-    status_t status = STATUS_OK;
-    execution->progress.interval = text && *text ? strtod(text, &end) : -1;
-    if (end && (*end || !(execution->progress.interval >= 0)))
-        status = REFUSE(diag, "H5MILL_CHECKPOINT_SECONDS is a number of seconds, not '%s'", text);
-    return team_agree(execution->team, status, diag);
+    return team_agree(
+        execution->team,
+        seconds_from_environment("H5MILL_CHECKPOINT_SECONDS", &execution->progress.interval, diag),
+        diag);
 }
 
 static double bytes_to_write(execution_t *execution, const pass_t *pass)
@@ -144,7 +141,7 @@ status_t checkpoint_save(execution_t *execution, double since, diag_t *diag)
     progress_t *progress = &execution->progress;
     for (int64_t i = 0; i < progress->unsaved.count; i++)
         TRY(save_kept(execution, progress->unsaved.items[i], diag));
-    TRY(team_agree(team, output_flush(execution->output, diag), diag));
+    TRY(flush_output(execution, diag));
     TRY(team_agree(team, team_rank(team) == 0 ? write_journal(execution, diag) : STATUS_OK, diag));
     progress->unsaved.count = progress->obsolete.count = 0;
     progress->saved_at = clock_seconds();

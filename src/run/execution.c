@@ -20,6 +20,16 @@ int64_t pass_fingerprint(execution_t *execution, const pass_t *pass)
     return (int64_t)digest;
 }
 
+status_t flush_output(execution_t *execution, diag_t *diag)
+{
+    activity_t *activity = execution->rig->activity;
+    const double begin = activity_enter(activity, STAGE_WRITE);
+    const status_t status = output_flush(execution->output, diag);
+    activity_leave(activity, (timed_span_t){STAGE_WRITE, 0, "sync", RESIDENT_TILE, .begin = begin});
+    activity_count(activity, &(totals_t){.syncing = clock_seconds() - begin});
+    return team_agree(execution->team, status, diag);
+}
+
 /* Appends a rank's consecutive share of the tiles, without the first `done` of them. */
 static void add_share(const tile_spans_t *tiles, int rank, int ranks, int64_t done,
                       tile_spans_t *share)
@@ -98,7 +108,11 @@ static status_t fill_targets(execution_t *execution, const pass_t *pass, bool co
                         pass,
                         targets,
                         .continues_folds = continues && team_rank(team) == 0,
-                        .interrupted = signals_pending};
+                        .interrupted = signals_pending,
+                        .show = meter_show,
+                        .audience = &execution->meter,
+                        .bytes_before = execution->bytes_before};
+    meter_begin_pass(&execution->meter, pass, pass->tiles - spans_count(&tiles));
     add_share(&tiles, team_rank(team), team_size(team), 0, &task.tiles);
     execution->passes += pass->needs.reads_inputs;
     ring_t *ring = ring_create(&task);
