@@ -9,12 +9,15 @@
 typedef struct {
     dev_t device;
     ino_t inode;
-    int64_t size, seconds, nanoseconds; /* as of then, with the last change; never compared */
+    int64_t size, seconds, nanoseconds; /* as of then, with the last change; no part of equality */
 } file_identity_t;
 
 typedef LIST(file_identity_t) file_set_t;
 
 bool file_identity_equal(file_identity_t a, file_identity_t b);
+/* Whether `path` is, under any name, one of the files. */
+bool file_set_has(const file_set_t *files, const char *path);
+bool file_sets_meet(const file_set_t *a, const file_set_t *b);
 /* False where nothing has that name. */
 bool file_identify(const char *path, file_identity_t *identity);
 
@@ -30,6 +33,9 @@ void file_close(file_t **file);
 const char *file_path(const file_t *file);
 file_identity_t file_identity(const file_t *file);
 int64_t file_size(const file_t *file); /* when it was opened */
+
+/* Whether it has been written to since. One that was removed or replaced still reads as it was. */
+bool file_has_changed(const file_t *file);
 
 /* The descriptor stays open until file_release. Takes no lock unless it has to be opened again. */
 status_t file_acquire(file_t *file, int *descriptor, diag_t *diag);
@@ -47,6 +53,9 @@ int descriptor_lock(int descriptor, int operation, double seconds);
 
 /* Sets `bytes` to -1 where nothing has that name. */
 status_t path_bytes(const char *path, int64_t *bytes, diag_t *diag);
+
+/* For a file that is no longer needed, so that a failure is only worth a warning. */
+void path_remove(const char *path);
 
 /* What follows the last slash. */
 const char *path_name(const char *path);

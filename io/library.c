@@ -3,12 +3,13 @@
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "io/filters.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static diag_t trouble;
+static diag_t trouble, failed_read;
 
 void library_lock(void)
 {
@@ -21,12 +22,26 @@ void library_lock(void)
     if (H5Eset_auto2(H5E_DEFAULT, NULL, NULL) < 0 || (!started && !filters_register()))
         diag_fatal("cannot start the HDF5 library");
     started = true;
-    trouble.status = STATUS_OK;
+    trouble.status = failed_read.status = STATUS_OK;
 }
 
 void library_unlock(void)
 {
     pthread_mutex_unlock(&lock);
+}
+
+status_t library_leave(status_t status, diag_t *diag)
+{
+    if (status == STATUS_OK && failed_read.status != STATUS_OK)
+        status = FAIL(diag, "%s", failed_read.message);
+    library_unlock();
+    return status;
+}
+
+void library_note_failed_read(const char *path, const char *cause)
+{
+    diag_record(&failed_read, STATUS_FAILED, "%s: %s", path, cause);
+    diag_record(&trouble, STATUS_FAILED, "%s", cause);
 }
 
 diag_t *library_trouble(void)
@@ -38,7 +53,7 @@ static herr_t keep_innermost(unsigned depth, const H5E_error2_t *error, void *co
 {
     label_t *cause = context;
     if (depth == 0 && error->desc)
-        (void)snprintf(cause->chars, sizeof cause->chars, "%s", error->desc);
+        *cause = label_format("%s", error->desc);
     return 0;
 }
 
@@ -98,4 +113,25 @@ status_t library_shape(hid_t space, shape_t *shape, diag_t *diag)
     if (count > INT64_MAX / 16)
         return FAIL(diag, "its shape %s is impossibly large", label_shape(shape).chars);
     return STATUS_OK;
+}
+
+status_t library_select(hid_t space, const int64_t *start, const shape_t *count, diag_t *diag)
+{
+    hsize_t first[MAX_RANK], extent[MAX_RANK];
+    library_extents(start, count->rank, first);
+    library_extents(count->extent, count->rank, extent);
+    if (count->rank > 0)
+        TRY_H5(H5Sselect_hyperslab(space, H5S_SELECT_SET, first, NULL, extent, NULL),
+               "cannot select a part");
+    return STATUS_OK;
+}
+
+void library_free_values(hid_t type, hid_t space, void *values)
+{
+#if H5_VERSION_GE(1, 12, 0)
+    (void)H5Treclaim(type, space, H5P_DEFAULT, values);
+#else
+    (void)H5Dvlen_reclaim(type, space, H5P_DEFAULT, values);
+#endif
+    free(values);
 }

@@ -3,6 +3,8 @@
  * MPI: the caller carries names, addresses and chunk records between ranks. */
 #pragma once
 
+#include <string.h>
+
 #include "io/source.h"
 
 typedef enum {
@@ -40,7 +42,7 @@ typedef struct {
 /* A group or dataset to carry over as it is. */
 typedef struct {
     location_t from;
-    char *to;
+    char *to;     /* not the root group */
     char *origin; /* "job.yaml:3: copy", for messages; may be NULL */
 } output_copy_t;
 
@@ -90,6 +92,13 @@ typedef struct {
 /* No data lies below this address. */
 enum { OUTPUT_DATA_START = 4096, OUTPUT_TICKET_BYTES = 4200 };
 
+/* A token tells the files of one run from those of any other: hexadecimal digits, and a NUL. */
+enum { OUTPUT_TOKEN_BYTES = 13 };
+static inline bool starts_with_token(const char *text)
+{
+    return strspn(text, "0123456789abcdef") == OUTPUT_TOKEN_BYTES - 1;
+}
+
 /* What another rank needs to find the temporary file and to be sure that it is the same one. */
 typedef struct {
     char bytes[OUTPUT_TICKET_BYTES];
@@ -101,10 +110,16 @@ typedef struct output output_t;
  * file without `overwrite`, anything but a regular file, and a missing folder. */
 status_t output_check(const char *path, bool overwrite, diag_t *diag);
 
-/* Whether the copies' sources exist, none of them lies in `path`, and no target collides with
+/* Whether replacing `path` would remove a file that the source reads: that one, or a shard. */
+bool output_would_remove(const char *path, const source_t *source);
+/* Whether the copies' sources exist, none of them goes with `path`, and no target collides with
  * another or with one of the `count` dataset paths. */
 status_t output_check_copies(const char *path, const output_copy_t *copies, int64_t copy_count,
                              const char *const *datasets, int64_t count, diag_t *diag);
+
+/* Whether the copies leave room for a dataset at `path`. All paths are normalised. */
+status_t output_find_room(const output_copy_t *copies, int64_t count, const char *path, bool *room,
+                          diag_t *diag);
 
 /* Rank 0: creates the temporary file beside `path`. */
 status_t output_create(const char *path, bool overwrite, bool sync, output_t **output,
@@ -113,8 +128,6 @@ status_t output_create(const char *path, bool overwrite, bool sync, output_t **o
 /* Other ranks: opens it. Fails, saying that the folder is not shared, if it is not the same file.
  */
 status_t output_join(const output_ticket_t *ticket, bool sync, output_t **output, diag_t *diag);
-
-const char *output_temporary_path(const output_t *output);
 
 /* Fails if the output's file system is known to lack room for `bytes` more. */
 status_t output_check_room(const output_t *output, int64_t bytes, diag_t *diag);

@@ -65,6 +65,11 @@ status_t scale_open(const object_t *dataset, int axis, object_t *scale, diag_t *
     return STATUS_OK;
 }
 
+bool scales_own_attribute(const char *name)
+{
+    return strcmp(name, "DIMENSION_LIST") == 0 || strcmp(name, "REFERENCE_LIST") == 0;
+}
+
 void scales_note_dataset(scales_t *scales, const output_dataset_t *dataset)
 {
     scaled_t scaled = {.path = object_path_normalise(dataset->path),
@@ -154,8 +159,7 @@ static status_t add_bare_dimension(hid_t file, scaled_t *scaled, const shape_t *
     SCOPED const hid_t creation = H5Pcreate(H5P_DATASET_CREATE);
     TRY(index_create_with(file, path, DTYPE_FLOAT32, space, creation, diag));
     SCOPED const hid_t dimension = H5Dopen2(file, path, H5P_DEFAULT);
-    label_t label;
-    (void)snprintf(label.chars, sizeof label.chars, "%s%10" PRId64, bare_dimension, line.extent[0]);
+    const label_t label = label_format("%s%10" PRId64, bare_dimension, line.extent[0]);
     return write_fixed_string(dimension, "NAME", label.chars, diag);
 }
 

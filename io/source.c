@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/digest.h"
 #include "io/match.h"
@@ -137,7 +136,7 @@ status_t source_open(const location_t *locations, int64_t count, bool fill_missi
     library_lock();
     for (int64_t i = 0; i < count && status == STATUS_OK; i++)
         status = add_location(*source, &locations[i], diag);
-    library_unlock();
+    status = library_leave(status, diag);
     if (status != STATUS_OK) {
         source_close(source);
         return status;
@@ -212,8 +211,8 @@ static void warn_of_absent_chunks(const source_t *source)
         return;
     label_t more = {""};
     if (others > 0)
-        (void)snprintf(more.chars, sizeof more.chars, "; likewise in %" PRId64 " more dataset%s",
-                       others, others > 1 ? "s" : "");
+        more =
+            label_format("; likewise in %" PRId64 " more dataset%s", others, others > 1 ? "s" : "");
     if (first->chunked)
         diag_warn("%s:%s: %" PRId64 " of %" PRId64
                   " chunks were never written, and read as the fill value%s",
@@ -262,8 +261,7 @@ status_t source_index(source_t *source, diag_t *diag)
     library_lock();
     for (int64_t i = 0; i < source->holdings.stores.count && status == STATUS_OK; i++)
         status = store_index(source->holdings.stores.items[i], diag);
-    library_unlock();
-    TRY(status);
+    TRY(library_leave(status, diag));
     warn_of_absent_chunks(source);
     judge_packing(source);
     source->indexed = true;
@@ -282,13 +280,7 @@ source_part_t source_part(const source_t *source, int64_t part)
 
 bool source_uses_file(const source_t *source, const char *path)
 {
-    file_identity_t identity;
-    if (!file_identify(path, &identity))
-        return false;
-    for (int64_t i = 0; i < source->holdings.files.count; i++)
-        if (file_identity_equal(identity, source->holdings.files.items[i]))
-            return true;
-    return false;
+    return file_set_has(&source->holdings.files, path);
 }
 
 static int compare_digests(const void *first, const void *second)
@@ -312,4 +304,14 @@ uint64_t source_digest_files(const source_t *source)
             digest = digest_word(digest, (int64_t)each[i]);
     free(each);
     return digest;
+}
+
+status_t source_check_unchanged(const source_t *source, diag_t *diag)
+{
+    for (int64_t i = 0; i < source->holdings.stores.count; i++) {
+        const file_t *file = source->holdings.stores.items[i]->file;
+        if (file && file_has_changed(file))
+            return FAIL(diag, "%s has changed while it was being read", file_path(file));
+    }
+    return STATUS_OK;
 }

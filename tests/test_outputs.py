@@ -177,6 +177,29 @@ def test_like_takes_the_scales_along(mill):
         assert text(file["d0"].dims[0][0].attrs["units"]) == "days since 2000-01-01"
 
 
+def test_like_of_a_selection_that_keeps_nothing(mill):
+    save_with_scales(mill, "in.nc", np.arange(3.0))
+    datasets = {"y": {"expr": "x[x[:, 0, 0] < 0][:, 1:]", "like": "x"}}
+    job = {"inputs": {"x": "in.nc:/x"}, "datasets": datasets}
+    with h5py.File(mill.run(job).output) as file:
+        assert file["y"].shape == (0, 3, 6) and file["y"].attrs["scale_factor"] == 0.5
+        assert [list(axis[0]) for axis in file["y"].dims] == [[], [10, 20, 30], list(range(6))]
+        assert text(file["time"].attrs["units"]) == "days since 2000-01-01"
+
+
+def test_like_inside_a_copied_group(mill):
+    save_with_scales(mill, "in.nc", np.arange(3.0))
+    mill.save("notes.h5", {"entry/time": [7]})
+    job = {"inputs": {"x": "in.nc:/x"}, "copy": ["notes.h5:/entry"]}
+    like = {"expr": "x", "like": "x"}
+    with h5py.File(mill.run(job | {"datasets": {"/entry/y": like}}).output) as file:
+        names = [axis[0].name for axis in file["entry/y"].dims]
+        assert names == ["/entry/time_2", "/entry/lat", "/entry/lon"]
+        assert_same(file["entry/time_2"][()], np.arange(3.0))
+        assert_same(file["entry/time"][()], [7])
+    mill.run_fails(job | {"datasets": {"/entry/time/y": like}}, status=2, mentions=["collides"])
+
+
 def test_like_refuses_to_join_differing_units(mill):
     save_with_scales(mill, "part_1.nc", np.arange(2.0))
     save_with_scales(mill, "part_2.nc", np.arange(2.0), "days since 2001-01-01")
@@ -231,6 +254,43 @@ def test_copies_keep_classes_links_and_types(mill):
         assert_same(file["entry/hard"][()], frames.array)
         assert_same(file["angles/theta"][()], [1.5])
         assert_same(file["entry/result/y"][()], np.arange(3))
+
+
+def test_a_copy_keeps_references_or_warns(mill):
+    save_with_scales(mill, "in.h5", np.arange(3.0))
+    with h5py.File(mill.folder / "in.h5", "r+") as file:
+        file["x"].attrs["clock"] = file["time"].ref
+        file["lat"].attrs["outside"] = file["lon"].ref
+        file["lat"].attrs["part"] = file["x"].regionref[1:]
+        file.create_dataset("parts", data=[file["x"].regionref[1:]], dtype=h5py.regionref_dtype)
+    job = {"datasets": {"/y": "1"}, "copy": ["in.h5:/x", "in.h5:/time"]}
+    outcome = mill.run(job)
+    with h5py.File(outcome.output) as file:
+        assert file[file["x"].attrs["clock"]] == file["time"] and not outcome.warnings
+    (warning,) = mill.run(job | {"copy": ["in.h5:/parts", "in.h5:/lat"]}).warnings
+    assert "in.h5:/parts and 2 more" in warning
+
+
+def test_compressed_strings_are_copied(mill):
+    words = np.array([b"frame %d" % k for k in range(300)], h5py.string_dtype())
+    arrays = {f"log/{c}": Stored(words, chunks=(64,), compression=c) for c in ("lzf", "gzip")}
+    mill.save("in.h5", arrays)
+    data = mill.run({"datasets": {"/y": "1"}, "copy": ["in.h5:/log"]}).data
+    for name in arrays:
+        assert list(data[name]) == list(words)
+
+
+def test_copied_strings_keep_their_fill_value(mill):
+    """netCDF gives every string variable one, and cannot open a file in which it is damaged."""
+    words = np.array([b"%d" % k for k in range(20000)], h5py.string_dtype()).reshape(200, 100)
+    arrays = {
+        "log/many": Stored(words, fillvalue=b"none", chunks=(30, 30), maxshape=(None, 100)),
+        "log/one": Stored(words[0, 7:8].reshape(()), fillvalue=b"none"),
+    }
+    mill.save("in.h5", arrays)
+    with h5py.File(mill.run({"datasets": {"/y": "1"}, "copy": ["in.h5:/log"]}).output) as file:
+        assert [file[name].fillvalue for name in arrays] == [b"none", b"none"]
+        assert (file["log/many"][()] == words).all() and file["log/one"][()] == b"7"
 
 
 def test_a_copied_beamline_entry(mill):

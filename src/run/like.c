@@ -145,9 +145,6 @@ static bool same_values(const node_t *a, const node_t *b)
 static result_t *claim_path(program_t *program, const char *path, node_t *scale,
                             const source_t *origin, place_t place)
 {
-    for (int64_t i = 0; i < program->job->copies.count; i++)
-        if (collides(path, program->job->copies.items[i].to))
-            return NULL;
     for (int64_t i = 0; i < program->results.count; i++) {
         result_t *result = &program->results.items[i];
         const bool serves = result->node && same_values(result->node, scale);
@@ -157,32 +154,60 @@ static result_t *claim_path(program_t *program, const char *path, node_t *scale,
     char *kept = strcpy(graph_allocate(program->graph, (int64_t)strlen(path) + 1, 1), path);
     const output_dataset_t dataset = {
         .path = kept, scale->dtype, scale->shape, .like = origin, .same_encoding = true};
-    PUSH(program->results, (result_t){dataset, scale, place, RESULT_DESCRIBED});
+    PUSH(program->results, (result_t){dataset, scale, place, .state = RESULT_DESCRIBED});
     return &program->results.items[program->results.count - 1];
 }
 
+static status_t find_room(const job_t *job, const char *path, bool *room, diag_t *diag)
+{
+    return output_find_room(job->copies.items, job->copies.count, path, room, diag);
+}
+
 /* Beside the dataset and under the scale's own name, numbered if another has that. */
-static void attach_scale(program_t *program, int64_t index, int axis, node_t *scale,
-                         const source_t *origin)
+static status_t attach_scale(program_t *program, int64_t index, int axis, node_t *scale,
+                             const source_t *origin, diag_t *diag)
 {
     const char *path = program->results.items[index].dataset.path,
                *name = source_part(origin, 0).dataset;
     name = strrchr(name, '/') ? strrchr(name, '/') + 1 : name;
+    bool room = false;
+    TRY(find_room(program->job, path, &room, diag));
+    if (!room) /* such a job is refused, and there may be no room beside the dataset either */
+        return STATUS_OK;
     result_t *holder = NULL;
     for (int number = 1; !holder; number++) {
         char *candidate = mem_format("%.*s/%s%s", (int)(strrchr(path, '/') - path), path, name,
                                      number > 1 ? label_format("_%d", number).chars : "");
-        holder = claim_path(program, candidate, scale, origin, program->results.items[index].place);
+        const status_t status = find_room(program->job, candidate, &room, diag);
+        if (room)
+            holder =
+                claim_path(program, candidate, scale, origin, program->results.items[index].place);
         free(candidate);
+        TRY(status);
     }
     holder->dataset.is_scale = true;
     if (holder != &program->results.items[index])
         program->results.items[index].dataset.scale[axis] = holder->dataset.path;
+    return STATUS_OK;
+}
+
+/* What holds of a scale for `extent` elements, once a condition has kept nothing. */
+static node_t *scale_when_empty(graph_t *graph, node_t *scale, int64_t extent)
+{
+    if (extent == 0)
+        return graph_slice(graph, scale, 0, 0, 1, 0);
+    const node_t *whole = scale->kind == NODE_VIEW ? scale->operand[0] : scale;
+    return whole->is_input && scale->shape.extent[0] == extent ? scale : NULL;
 }
 
 status_t program_apply_like(program_t *program, int64_t index, const source_t *like, diag_t *diag)
 {
-    node_t *const node = program->results.items[index].node, *moved = node;
+    /* An empty node is a constant, which has forgotten where it came from. */
+    const shape_t shape = program->results.items[index].node->shape;
+    node_t *const unselected = program->results.items[index].unselected;
+    const bool emptied =
+        shape_count(&shape) == 0 && unselected && unselected->shape.rank == shape.rank;
+    node_t *const node = emptied ? unselected : program->results.items[index].node, *moved = node;
     while (node_only_moves(moved))
         moved = moved->operand[0];
     program->results.items[index].dataset.like = like;
@@ -190,8 +215,10 @@ status_t program_apply_like(program_t *program, int64_t index, const source_t *l
     tracing_t tracing = {program, like, NEW(uint32_t, program->graph->nodes.count), .diag = diag};
     for (int axis = 0; axis < node->shape.rank && diag->status == STATUS_OK; axis++) {
         node_t *scale = scale_of(&tracing, node, axis);
+        if (scale && emptied)
+            scale = scale_when_empty(program->graph, scale, shape.extent[axis]);
         if (scale)
-            attach_scale(program, index, axis, scale, tracing.origin);
+            (void)attach_scale(program, index, axis, scale, tracing.origin, diag);
     }
     free(tracing.barren);
     return diag->status;

@@ -10,6 +10,8 @@ static status_t describe_results(program_t *program, bool provisional_too, diag_
         const job_dataset_t *wanted = &job->datasets.items[i];
         const meaning_t *meaning = &program->meaning.datasets[i];
         result_t *result = &program->results.items[i];
+        if (meaning->provisional && !result->unselected)
+            result->unselected = meaning->node;
         if (result->state != RESULT_UNKNOWN || !meaning->node ||
             (meaning->provisional && !provisional_too))
             continue;
@@ -86,12 +88,24 @@ status_t program_refuse_input(const program_t *program, const char *path, const 
     return STATUS_OK;
 }
 
+status_t program_check_inputs(const program_t *program, diag_t *diag)
+{
+    for (int64_t i = 0; i < program->job->inputs.count; i++)
+        TRY(source_check_unchanged(program->inputs[i], diag));
+    return STATUS_OK;
+}
+
 status_t program_check_output(const program_t *program, bool overwrite, diag_t *diag)
 {
     const job_t *job = program->job;
     if (!job->output)
         return STATUS_OK;
     TRY(program_refuse_input(program, job->output, "output", diag));
+    for (int64_t i = 0; i < job->inputs.count; i++)
+        if (output_would_remove(job->output, program->inputs[i]))
+            return REFUSE(diag,
+                          "the input %s reads shards of %s, which replacing that would remove",
+                          job->inputs.items[i].name, job->output);
     const char **paths = NEW(const char *, program->results.count);
     for (int64_t i = 0; i < program->results.count; i++)
         paths[i] = program->results.items[i].dataset.path;

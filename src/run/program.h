@@ -10,6 +10,8 @@ typedef struct {
     node_t *node;
     place_t place;
     enum { RESULT_UNKNOWN, RESULT_DESCRIBED, RESULT_PLANNED } state;
+    node_t
+        *unselected; /* the node that it had first, with uncounted conditions keeping everything */
 } result_t;
 
 typedef struct {
@@ -40,6 +42,8 @@ status_t program_reconsider(program_t *program, diag_t *diag);
 status_t program_refuse_input(const program_t *program, const char *path, const char *role,
                               diag_t *diag);
 
+/* Fails if an input has been written to, so that its chunks may no longer be where they were. */
+status_t program_check_inputs(const program_t *program, diag_t *diag);
 /* Whether the job's output, if it names one, could be written. */
 status_t program_check_output(const program_t *program, bool overwrite, diag_t *diag);
 
