@@ -109,3 +109,14 @@ def test_batches_larger_than_one_write(mill):
     job = {"datasets": {"/y": "int32(arange(3 * 2 ** 22)).reshape(3, 2048, 2048)"}}
     outcome = mill.run(job, "--shards", "--no-sync", "--batch", 2)
     assert_same(outcome.data["y"], np.arange(3 * 2**22, dtype="int32").reshape(3, 2048, 2048))
+
+
+def test_a_resume_notices_a_shard_that_has_gone(mill):
+    call = ["eval", "arange(9)", "-o", "out.h5:/y", "--shards", "--resume"]
+    mill.succeed(*call)
+    assert "complete already" in mill.succeed(*call).stderr
+    (shard,) = mill.folder.glob("out.h5.shard-*")
+    shard.unlink()
+    mill.fail(*call, status=1, mentions=["no longer whole", shard.name])
+    mill.succeed(*call, "--overwrite")
+    assert_same(read_all(mill.folder / "out.h5")["y"], np.arange(9))

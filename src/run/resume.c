@@ -45,6 +45,18 @@ out:
     return status;
 }
 
+/* Opening a dataset notices a shard that has gone, where HDF5 would give zeros. */
+static status_t check_finished(const job_t *job, diag_t *diag)
+{
+    for (int64_t i = 0; i < job->datasets.count; i++) {
+        source_t *source = NULL;
+        TRY(source_open(&(location_t){job->output, job->datasets.items[i].path}, 1, false, &source,
+                        diag));
+        source_close(&source);
+    }
+    return STATUS_OK;
+}
+
 static status_t find_output(execution_t *execution, finding_t *finding, diag_t *diag)
 {
     const char *path = execution->program->job->output;
@@ -52,6 +64,13 @@ static status_t find_output(execution_t *execution, finding_t *finding, diag_t *
     const label_t own = identity_mark(journal->job, journal->inputs),
                   mark = output_read_mark(path, IDENTITY_ATTRIBUTE);
     if (strcmp(own.chars, mark.chars) == 0) {
+        diag_t damage = {0};
+        if (check_finished(execution->program->job, &damage) != STATUS_OK)
+            return execution->options->overwrite ? STATUS_OK
+                                                 : FAIL(diag,
+                                                        "%s was finished, but is no longer whole; "
+                                                        "--overwrite computes it again: %s",
+                                                        path, damage.message);
         *finding = FOUND_OUTPUT;
         if (state_exists(path))
             state_remove(path);
