@@ -282,3 +282,12 @@ char *path_beside(const char *path, const char *name)
 {
     return mem_format("%.*s%s", (int)(path_name(path) - path), path, name);
 }
+
+char *path_place(const char *path)
+{
+    char *folder = path_folder(path), *resolved = realpath(folder, NULL);
+    char *place = mem_format("%s/%s", resolved ? resolved : folder, path_name(path));
+    free(resolved);
+    free(folder);
+    return place;
+}

@@ -63,3 +63,6 @@ const char *path_name(const char *path);
 char *path_folder(const char *path);
 /* `name` in the folder of `path`; released with free. */
 char *path_beside(const char *path, const char *name);
+
+/* One spelling for a name in a folder, whether or not the file exists. Free the result. */
+char *path_place(const char *path);

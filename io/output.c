@@ -14,6 +14,7 @@
 
 #include "base/digest.h"
 #include "io/attributes.h"
+#include "io/publish.h"
 #include "io/shards.h"
 #include "io/state.h"
 
@@ -228,23 +229,6 @@ label_t output_read_mark(const char *path, const char *name)
 status_t output_flush(output_t *output, diag_t *diag)
 {
     return descriptor_flush(output->descriptor, output->sync, output->path, diag);
-}
-
-/* NFS and Lustre lack the flag, and some file systems lack hard links as well. */
-static int rename_without_replacing(const char *from, const char *to)
-{
-    if (renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE) == 0)
-        return 0;
-    if (errno != EEXIST && link(from, to) == 0) {
-        (void)unlink(from);
-        return 0;
-    }
-    struct stat facts;
-    if (errno == EEXIST || lstat(to, &facts) == 0) {
-        errno = EEXIST;
-        return -1;
-    }
-    return rename(from, to);
 }
 
 status_t output_sync_folder(const output_t *output, diag_t *diag)

@@ -26,7 +26,7 @@ add_executable(h5mill_faulty ../src/cli/main.c support/faults.c support/faulty_s
                support/faulty_backend.c)
 target_link_libraries(h5mill_faulty PRIVATE h5mill_cli h5mill_engine h5mill_hdf5)
 foreach(name main index_write backend_find calloc reallocarray aligned_alloc strdup vasprintf
-        __vasprintf_chk read pread64 write pwrite64 ftruncate64 open64 fsync fdatasync rename
+        __vasprintf_chk read pread64 write pwrite64 ftruncate64 open64 fsync rename
         renameat2 link)
   target_link_options(h5mill_faulty PRIVATE LINKER:--wrap=${name})
 endforeach()

@@ -3,6 +3,7 @@
 import json
 
 import h5py
+import pytest
 from harness import Stored, backend
 from samples import BITSHUFFLE_LZ4, counts
 
@@ -70,3 +71,20 @@ def test_the_trace_has_named_rows_for_every_rank(mill):
     assert len(processes) == 2
     for process in processes:
         assert sum("stream" in names[row] for row in rows if row[0] == process) >= 2
+
+
+@pytest.mark.parametrize(
+    "options, mention",
+    [
+        (["--report", "./in.h5"], "inputs are never written"),
+        (["--trace", "./failed.h5"], "is the output"),
+        (["--report", "./other.h5"], "is copied from"),
+        (["--report", "a.json", "--trace", "./a.json"], "is the report"),
+        (["--report", "nowhere/a.json"], "No such file"),
+        (["--trace", "."], "is a folder"),
+    ],
+)
+def test_neither_is_written_over_anything_else(mill, options, mention):
+    copies = list(mill.save("other.h5", {"theta": X[0, 0]}).values())
+    job = {"inputs": mill.save("in.h5", FRAMES), "datasets": {"y": "x"}, "copy": copies}
+    mill.run_fails(job, *options, status=2, mentions=[mention])

@@ -14,7 +14,7 @@ typedef struct {
     const run_options_t *options;
     runner_t *runner; /* NULL if the items are only checked */
     text_t settings;
-    int64_t count, written, complete, failed;
+    int64_t count, written, failed;
     text_t failures;
 } tour_t;
 
@@ -49,7 +49,7 @@ static status_t visit(tour_t *tour, const char *setting, const char *heading, di
         goto out;
     }
     TRY_OUT(runner_run(tour->runner, job, &complete, diag));
-    ++*(complete ? &tour->complete : &tour->written);
+    tour->written += !complete;
     if (complete)
         diag_notice("%s: %s is complete already", heading, job->output);
     else

@@ -9,7 +9,7 @@
 
 typedef struct {
     char *setting;
-    char *value, *output; /* as places; see place_of */
+    char *value, *output; /* as places; see path_place */
     bool matched;         /* by a glob, as opposed to named */
     bool left_out;
 } item_t;
@@ -30,22 +30,12 @@ status_t each_load(const each_t *each, const char *setting, job_t **job, diag_t 
     return status;
 }
 
-/* One spelling for a name in a folder, whether or not the file exists. Free the result. */
-static char *place_of(const char *path)
-{
-    char *folder = path_folder(path), *resolved = realpath(folder, NULL);
-    char *place = mem_format("%s/%s", resolved ? resolved : folder, path_name(path));
-    free(resolved);
-    free(folder);
-    return place;
-}
-
 static status_t add_item(const each_t *each, const char *value, bool matched, items_t *items,
                          diag_t *diag)
 {
     PUSH(*items,
          (item_t){mem_format("%.*s=%s", (int)strcspn(each->values, "="), each->values, value),
-                  place_of(value), .matched = matched});
+                  path_place(value), .matched = matched});
     item_t *item = &items->items[items->count - 1];
     job_t *job = NULL;
     status_t status = each_load(each, item->setting, &job, diag);
@@ -57,7 +47,7 @@ static status_t add_item(const each_t *each, const char *value, bool matched, it
                         "to item, such as 'output: ${%.*s.stem}_out.h5'",
                         each->name, (int)strcspn(each->values, "="), each->values);
     else
-        item->output = place_of(job->output);
+        item->output = path_place(job->output);
     job_destroy(&job);
     return status;
 }

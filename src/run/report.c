@@ -9,6 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "io/file.h"
+
 typedef struct {
     totals_t totals;
     int device;
@@ -16,54 +18,49 @@ typedef struct {
     char host[256], device_name[256];
 } rank_report_t;
 
-/* The file's folder with links resolved, and its name; NULL with errno set if there is no folder.
- */
-static char *resolved_path(const char *path)
+static bool are_one_file(const char *a, const char *b)
 {
-    char *whole = realpath(path, NULL);
-    if (whole)
-        return whole;
-    const char *slash = strrchr(path, '/');
-    char *folder = slash ? mem_format("%.*s/", (int)(slash - path), path) : mem_string(".");
-    char *resolved = access(folder, W_OK | X_OK) == 0 ? realpath(folder, NULL) : NULL;
-    const int error = errno;
-    whole = resolved ? mem_format("%s/%s", resolved, slash ? slash + 1 : path) : NULL;
-    free(resolved);
-    free(folder);
-    errno = error;
-    return whole;
+    file_identity_t identities[2];
+    if (file_identify(a, &identities[0]) && file_identify(b, &identities[1]))
+        return file_identity_equal(identities[0], identities[1]);
+    char *places[] = {path_place(a), path_place(b)};
+    const bool same = strcmp(places[0], places[1]) == 0;
+    free(places[0]);
+    free(places[1]);
+    return same;
 }
 
+/* `report` is NULL, or a path that is taken already. */
 static status_t check_path(const program_t *program, const char *path, const char *role,
-                           diag_t *diag)
+                           const char *report, diag_t *diag)
 {
+    const job_t *job = program->job;
     if (!path)
         return STATUS_OK;
     TRY(program_refuse_input(program, path, role, diag));
     struct stat found;
-    if (stat(path, &found) == 0 && !S_ISREG(found.st_mode))
+    const bool exists = stat(path, &found) == 0;
+    if (exists && !S_ISREG(found.st_mode))
         return S_ISDIR(found.st_mode) ? REFUSE(diag, "the %s %s is a folder", role, path)
                                       : STATUS_OK;
-    char *own = resolved_path(path);
-    if (!own)
-        return REFUSE(diag, "cannot write the %s %s: %s", role, path, strerror(errno));
-    status_t status = STATUS_OK;
-    for (int64_t i = -1; i < program->job->copies.count && status == STATUS_OK; i++) {
-        char *other =
-            resolved_path(i < 0 ? program->job->output : program->job->copies.items[i].from.file);
-        if (other && strcmp(own, other) == 0)
-            status = REFUSE(diag, "%s is %s, so it cannot be the %s", path,
-                            i < 0 ? "the output" : "copied from", role);
-        free(other);
-    }
-    free(own);
-    return status;
+    char *folder = path_folder(path);
+    const int error = access(exists ? path : folder, W_OK) == 0 ? 0 : errno;
+    free(folder);
+    if (error)
+        return REFUSE(diag, "cannot write the %s %s: %s", role, path, strerror(error));
+    const char *other = are_one_file(path, job->output)        ? "the output"
+                        : report && are_one_file(path, report) ? "the report"
+                                                               : NULL;
+    for (int64_t i = 0; i < job->copies.count; i++)
+        if (are_one_file(path, job->copies.items[i].from.file))
+            other = "copied from";
+    return other ? REFUSE(diag, "%s is %s, so it cannot be the %s", path, other, role) : STATUS_OK;
 }
 
 status_t report_check_paths(const program_t *program, const run_options_t *options, diag_t *diag)
 {
-    TRY(check_path(program, options->report, "report", diag));
-    return check_path(program, options->trace, "trace", diag);
+    TRY(check_path(program, options->report, "report", NULL, diag));
+    return check_path(program, options->trace, "trace", options->report, diag);
 }
 
 static status_t write_text(const char *path, const text_t *text, diag_t *diag)

@@ -91,11 +91,6 @@ WRAP(int, fsync, int descriptor)
     return FAULT_IS_DUE(FAULT_SYNC) ? fault_strike(EIO) : real_fsync(descriptor);
 }
 
-WRAP(int, fdatasync, int descriptor)
-{
-    return FAULT_IS_DUE(FAULT_SYNC) ? fault_strike(EIO) : real_fdatasync(descriptor);
-}
-
 WRAP(int, rename, const char *from, const char *to)
 {
     return FAULT_IS_DUE(FAULT_RENAME) ? fault_strike(EIO) : real_rename(from, to);
