@@ -42,11 +42,12 @@ SAVED_AS = {
 
 
 @pytest.mark.parametrize("form", thin(SAVED_AS, 2))
-def test_a_job_file_as_it_is_saved(mill, form):
+def test_a_job_file_as_it_is_saved(mill, monkeypatch, form):
+    monkeypatch.setenv("HOME", str(mill.folder / "home"))
     (mill.folder / "home/mes données").mkdir(parents=True)
     mill.save("home/mes données/12:30 run.h5", {"entry/x": X})
     (mill.folder / "job.yaml").write_bytes(SAVED_AS[form])
-    outcome = mill.run(mill.folder / "job.yaml", "--quiet", env={"HOME": str(mill.folder / "home")})
+    outcome = mill.run(mill.folder / "job.yaml", "--quiet")
     assert_same(outcome.data["folded"], np.maximum(X, 1e-6) * 2.0)
     assert_same(outcome.data["literal"], X[0, 0, :2] * [1, 0.5])
     assert_same(outcome.data["quoted"], X[1:5])
