@@ -1,16 +1,18 @@
 /* Wraps either back end so that a missing wait in the ring gives a wrong result: every operation of
  * a stream is delayed at random, a slot's input is overwritten as soon as its upload is done, and
- * its output as soon as a download into it is issued.
+ * its output as soon as a download into it is issued. Two kernels that fold into one buffer at once
+ * lose an update only rarely, so that ends the run instead.
  *
  * H5MILL_STRESS_SEED seeds the delays. H5MILL_STRESS_DROP=ROLE ignores every wait for the events of
  * that role, to show that the test notices. */
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
 #include "kernels/device.h"
 
-enum { POISON = 0xA5, MOST_EVENTS = 1024, MOST_DELAY_MICROSECONDS = 3000 };
+enum { POISON = 0xA5, MOST_EVENTS = 1024, MOST_FOLDS = 256, MOST_DELAY_MICROSECONDS = 3000 };
 
 static const backend_t *real;
 static event_t *dropped[MOST_EVENTS];
@@ -73,11 +75,49 @@ static status_t unpack(stream_t *stream, const packed_layout_t *layout, const vo
     return real->unpack(stream, layout, packed, box, status, diag);
 }
 
+static const kernel_t *compiled; /* of the present pass */
+
+static status_t compile(device_t *device, const kernel_t *kernels, int64_t count, module_t **module,
+                        diag_t *diag)
+{
+    compiled = kernels;
+    return real->compile(device, kernels, count, module, diag);
+}
+
+static void *_Atomic being_folded[MOST_FOLDS];
+
+static void begin_folding(void *buffer)
+{
+    for (int i = 0; i < MOST_FOLDS; i++)
+        if (being_folded[i] == buffer)
+            diag_fatal("two streams fold into one buffer at once");
+    for (int i = 0; !atomic_compare_exchange_strong(&being_folded[i], &(void *){NULL}, buffer);)
+        i = (i + 1) % MOST_FOLDS;
+}
+
+static void end_folding(void *buffer)
+{
+    for (int i = 0; i < MOST_FOLDS; i++)
+        (void)atomic_compare_exchange_strong(&being_folded[i], &(void *){buffer}, NULL);
+}
+
+static status_t for_each_fold(stream_t *stream, const kernel_t *kernel, const launch_t *run,
+                              void (*body)(void *), diag_t *diag)
+{
+    for (int64_t i = 0; i < kernel->code.count; i++)
+        if (kernel->code.items[i].action == DO_FOLD)
+            TRY(real->call(stream, body,
+                           (void *)(intptr_t)run->words[kernel->code.items[i].operand[0]], diag));
+    return STATUS_OK;
+}
+
 static status_t launch(stream_t *stream, module_t *module, int64_t kernel, const launch_t *run,
                        diag_t *diag)
 {
+    TRY(for_each_fold(stream, &compiled[kernel], run, begin_folding, diag));
     TRY(delay(stream, diag));
-    return real->launch(stream, module, kernel, run, diag);
+    TRY(real->launch(stream, module, kernel, run, diag));
+    return for_each_fold(stream, &compiled[kernel], run, end_folding, diag);
 }
 
 static status_t event_record(stream_t *stream, event_t *event, diag_t *diag)
@@ -138,6 +178,7 @@ const backend_t *stressed_backend_find(const char *name)
     stressed.upload = upload;
     stressed.download = download;
     stressed.unpack = unpack;
+    stressed.compile = compile;
     stressed.launch = launch;
     stressed.event_create = event_create;
     stressed.event_record = event_record;
