@@ -81,10 +81,13 @@ def test_the_trace_has_named_rows_for_every_rank(mill):
         (["--report", "./other.h5"], "is copied from"),
         (["--report", "a.json", "--trace", "./a.json"], "is the report"),
         (["--report", "nowhere/a.json"], "No such file"),
+        (["--report", "other.h5/a.json"], "Not a directory"),
+        (["--report", "link.json"], "a link to nothing"),
         (["--trace", "."], "is a folder"),
     ],
 )
 def test_neither_is_written_over_anything_else(mill, options, mention):
+    (mill.folder / "link.json").symlink_to("failed.h5")
     copies = list(mill.save("other.h5", {"theta": X[0, 0]}).values())
     job = {"inputs": mill.save("in.h5", FRAMES), "datasets": {"y": "x"}, "copy": copies}
     mill.run_fails(job, *options, status=2, mentions=[mention])

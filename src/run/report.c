@@ -43,7 +43,9 @@ static status_t check_path(const program_t *program, const char *path, const cha
     if (exists && !S_ISREG(found.st_mode))
         return S_ISDIR(found.st_mode) ? REFUSE(diag, "the %s %s is a folder", role, path)
                                       : STATUS_OK;
-    char *folder = path_folder(path);
+    if (!exists && lstat(path, &found) == 0)
+        return REFUSE(diag, "the %s %s is a link to nothing", role, path);
+    char *folder = path_beside(path, ".");
     const int error = access(exists ? path : folder, W_OK) == 0 ? 0 : errno;
     free(folder);
     if (error)
