@@ -28,6 +28,9 @@ typedef struct {
 status_t source_open(const location_t *locations, int64_t count, bool fill_missing,
                      source_t **source, diag_t *diag);
 
+/* How the message about such a source ends. */
+#define SOURCE_FILL_ADVICE " (give the input 'missing: fill' to read the fill value instead)"
+
 /* A dense array in memory that outlives the source. */
 source_t *source_from_memory(const void *data, dtype_t dtype, const shape_t *shape);
 

@@ -41,9 +41,7 @@ static void origin_free(void *node)
 static status_t miss(resolver_t *resolver, const char *cause, diag_t *diag)
 {
     if (!resolver->holdings->fill_missing)
-        return FAIL(diag,
-                    "a source of this virtual dataset is missing: %s (give the input "
-                    "'missing: fill' to read the fill value instead)",
+        return FAIL(diag, "a source of this virtual dataset is missing: %s" SOURCE_FILL_ADVICE,
                     cause);
     if (!resolver->warned)
         diag_warn("%s:%s: missing sources read as the fill value; the first: %s",

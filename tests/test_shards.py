@@ -111,12 +111,21 @@ def test_batches_larger_than_one_write(mill):
     assert_same(outcome.data["y"], np.arange(3 * 2**22, dtype="int32").reshape(3, 2048, 2048))
 
 
-def test_a_resume_notices_a_shard_that_has_gone(mill):
-    call = ["eval", "arange(9)", "-o", "out.h5:/y", "--shards", "--resume"]
+@pytest.mark.parametrize("lost", [0, 1], ids=["of a dataset", "of its scale"])
+def test_a_resume_notices_a_shard_that_has_gone(mill, lost):
+    inputs = mill.save("in.h5", {"x": np.arange(9), "t": np.arange(9.0)})
+    with h5py.File(mill.folder / "in.h5", "a") as file:
+        file["t"].make_scale("t")
+        file["x"].dims[0].attach_scale(file["t"])
+    job = mill.job_file({"inputs": inputs, "datasets": {"y": {"expr": "x", "like": "x"}}})
+    call = ["run", job, "-o", "out.h5", "--shards", "--resume"]
     mill.succeed(*call)
     assert "complete already" in mill.succeed(*call).stderr
-    (shard,) = mill.folder.glob("out.h5.shard-*")
+    (shard,) = mill.folder.glob(f"out.h5.shard-*-{lost}-0-0")
     shard.unlink()
-    mill.fail(*call, status=1, mentions=["no longer whole", shard.name])
+    outcome = mill.fail(*call, status=1, mentions=["no longer whole", shard.name])
+    assert "missing: fill" not in outcome.stderr
     mill.succeed(*call, "--overwrite")
-    assert_same(read_all(mill.folder / "out.h5")["y"], np.arange(9))
+    data = read_all(mill.folder / "out.h5")
+    assert_same(data["y"], np.arange(9))
+    assert_same(data["t"], np.arange(9.0))

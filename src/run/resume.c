@@ -48,13 +48,21 @@ out:
 /* Opening a dataset notices a shard that has gone, where HDF5 would give zeros. */
 static status_t check_finished(const job_t *job, diag_t *diag)
 {
-    for (int64_t i = 0; i < job->datasets.count; i++) {
-        source_t *source = NULL;
-        TRY(source_open(&(location_t){job->output, job->datasets.items[i].path}, 1, false, &source,
-                        diag));
+    status_t status = STATUS_OK;
+    for (int64_t i = 0; i < job->datasets.count && status == STATUS_OK; i++) {
+        const location_t place = {job->output, job->datasets.items[i].path};
+        source_t *source = NULL, *scale = NULL;
+        status = source_open(&place, 1, false, &source, diag);
+        for (int axis = 0; status == STATUS_OK && axis < source_info(source)->shape.rank; axis++) {
+            status = source_open_scale(source, axis, &scale, diag);
+            source_close(&scale);
+        }
         source_close(&source);
     }
-    return STATUS_OK;
+    char *advice_for_inputs = strstr(diag->message, SOURCE_FILL_ADVICE);
+    if (advice_for_inputs)
+        *advice_for_inputs = '\0';
+    return status;
 }
 
 static status_t find_output(execution_t *execution, finding_t *finding, diag_t *diag)
