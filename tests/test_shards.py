@@ -111,7 +111,7 @@ def test_batches_larger_than_one_write(mill):
     assert_same(outcome.data["y"], np.arange(3 * 2**22, dtype="int32").reshape(3, 2048, 2048))
 
 
-@pytest.mark.parametrize("lost", [0, 1], ids=["of a dataset", "of its scale"])
+@pytest.mark.parametrize("lost", ["y", "t"], ids=["of a dataset", "of its scale"])
 def test_a_resume_notices_a_shard_that_has_gone(mill, lost):
     inputs = mill.save("in.h5", {"x": np.arange(9), "t": np.arange(9.0)})
     with h5py.File(mill.folder / "in.h5", "a") as file:
@@ -121,7 +121,8 @@ def test_a_resume_notices_a_shard_that_has_gone(mill, lost):
     call = ["run", job, "-o", "out.h5", "--shards", "--resume"]
     mill.succeed(*call)
     assert "complete already" in mill.succeed(*call).stderr
-    (shard,) = mill.folder.glob(f"out.h5.shard-*-{lost}-0-0")
+    with h5py.File(mill.folder / "out.h5") as file:
+        shard = mill.folder / file[lost].virtual_sources()[0].file_name
     shard.unlink()
     outcome = mill.fail(*call, status=1, mentions=["no longer whole", shard.name])
     assert "missing: fill" not in outcome.stderr
