@@ -137,7 +137,8 @@ def run_commands(mill, commands):
             f"not a call of h5mill, so give the reason in NOT_RUN: {command}"
         )
         inputs = re.sub(r"(-o|--output|--report|--trace) \S+", "", command)
-        for path in set(mill.folder.iterdir()) - samples:
+        # Not the hidden folders that the GPU's driver and other libraries keep in a home.
+        for path in set(mill.folder.glob("[!.]*")) - samples:
             path.replace(earlier / path.name)
         for path in earlier.iterdir():
             if path.name in inputs:
