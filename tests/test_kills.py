@@ -62,7 +62,6 @@ class Killer:
 
     def start(self, options, ranks):
         env = {
-            "H5MILL_STRESS_BACKEND": harness.backend(),
             "H5MILL_STRESS_SEED": str(self.random.randrange(1000)),
         }
         return self.trial.start(*SHALLOW, *options, program=self.program, ranks=ranks, env=env)

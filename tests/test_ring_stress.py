@@ -34,7 +34,6 @@ def stress(mill, monkeypatch):
 
     def run(seed, buffers, streams, batch, ranks=1, drop=""):
         env = {
-            "H5MILL_STRESS_BACKEND": harness.backend(),
             "H5MILL_STRESS_SEED": str(seed),
             "H5MILL_STRESS_DROP": drop,
             "H5MILL_CPU_DEVICES": "2",

@@ -52,7 +52,7 @@ class Batch:
         program = shlex.quote(str(build_called("h5mill_stressed")))
         recorder.write_text(RECORDER.format(variable=cluster.GPU_VARIABLE, program=program))
         recorder.chmod(0o755)
-        ours = {"H5MILL": str(recorder), "H5MILL_STRESS_BACKEND": harness.backend()}
+        ours = {"H5MILL": str(recorder), "H5MILL_TEST_BACKEND": harness.backend()}
         command = ["sbatch", "--parsable", *sbatch, SCRIPTS / f"{script}.sbatch", *arguments]
         command += ["--backend", harness.backend()]
         self.id = slurm.call(*command, cwd=folder, env=CHECKPOINT_ALWAYS | ours | (env or {}))

@@ -165,11 +165,11 @@ static status_t event_seconds(event_t *from, event_t *to, double *seconds, diag_
 const backend_t *real_backend_find(const char *name) __asm__("__real_backend_find");
 const backend_t *stressed_backend_find(const char *name) __asm__("__wrap_backend_find");
 
-/* Wraps the one that H5MILL_STRESS_BACKEND names. */
+/* Wraps the one under test, which conftest.py names. */
 const backend_t *stressed_backend_find(const char *name)
 {
     static backend_t stressed;
-    const char *wanted = getenv("H5MILL_STRESS_BACKEND");
+    const char *wanted = getenv("H5MILL_TEST_BACKEND");
     const backend_t *found = real_backend_find(name);
     if (!found || strcmp(name, wanted ? wanted : "cpu") != 0)
         return found;
