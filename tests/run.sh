@@ -78,7 +78,9 @@ stage_sanitize() {
     build sanitize -DH5MILL_SANITIZE=address,undefined -DH5MILL_CUDA=OFF \
         -DCMAKE_C_FLAGS_RELEASE=-O1
     # A finding must not look like the exit status 1 that some tests expect.
-    H5MILL_QUICK=1 ASAN_OPTIONS=exitcode=99:allocator_may_return_null=1 \
+    # Older runtimes guess the bounds of a plug-in's thread-local block from its address, and the
+    # leak check crashes where they guess wrong: hence intercept_tls_get_addr=0.
+    H5MILL_QUICK=1 ASAN_OPTIONS=exitcode=99:allocator_may_return_null=1:intercept_tls_get_addr=0 \
         UBSAN_OPTIONS=exitcode=99:print_stacktrace=1 \
         LSAN_OPTIONS="suppressions='$PWD/tests/leak.supp':print_suppressions=0" run_ctest sanitize
 }
