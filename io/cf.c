@@ -3,20 +3,9 @@
 #include <math.h>
 #include <strings.h>
 
-enum {
-    UNSIGNED,
-    FILL_VALUE,
-    MISSING_VALUE,
-    VALID_RANGE,
-    VALID_MIN,
-    VALID_MAX,
-    SCALE_FACTOR,
-    ADD_OFFSET,
-    ATTRIBUTES
-};
-static const char *const names[ATTRIBUTES] = {"_Unsigned",    "_FillValue", "missing_value",
-                                              "valid_range",  "valid_min",  "valid_max",
-                                              "scale_factor", "add_offset"};
+const char *const cf_names[CF_ATTRIBUTES] = {"_Unsigned",    "_FillValue", "missing_value",
+                                             "valid_range",  "valid_min",  "valid_max",
+                                             "scale_factor", "add_offset"};
 
 static dtype_t meant_dtype(dtype_t dtype, const char *is_unsigned)
 {
@@ -43,22 +32,23 @@ double cf_as_read(const cf_t *cf, dtype_t stored, double value)
 static void survey(attribute_t *found, dtype_t stored, cf_t *cf)
 {
     const bool is_packed =
-        !dtype_is_float(stored) && (found[SCALE_FACTOR].present || found[ADD_OFFSET].present);
-    for (int i = 0; i < ATTRIBUTES; i++) {
-        const bool is_limit = i >= VALID_RANGE && i <= VALID_MAX;
+        !dtype_is_float(stored) && (found[CF_SCALE_FACTOR].present || found[CF_ADD_OFFSET].present);
+    for (int i = 0; i < CF_ATTRIBUTES; i++) {
+        const bool is_limit = i >= CF_VALID_RANGE && i <= CF_VALID_MAX;
         if (!found[i].present)
             continue;
         const bool is_nan = found[i].count == 1 && isnan(found[i].real[0]);
-        cf->in_force = is_nan ? cf->in_force : names[i];
-        if (i != UNSIGNED &&
-            (i <= MISSING_VALUE ? found[i].count < 1 : found[i].count != 1 + (i == VALID_RANGE))) {
-            cf->malformed = names[i];
+        cf->in_force = is_nan ? cf->in_force : cf_names[i];
+        if (i != CF_UNSIGNED &&
+            (i <= CF_MISSING_VALUE ? found[i].count < 1
+                                   : found[i].count != 1 + (i == CF_VALID_RANGE))) {
+            cf->malformed = cf_names[i];
             found[i].present = false;
             continue;
         }
-        cf->names_missing |= !is_nan && i >= FILL_VALUE && i <= VALID_MAX;
+        cf->names_missing |= !is_nan && i >= CF_FILL_VALUE && i <= CF_VALID_MAX;
         if (is_packed && is_limit && dtype_is_float(found[i].dtype))
-            cf->float_limit = names[i];
+            cf->float_limit = cf_names[i];
     }
 }
 
@@ -76,21 +66,21 @@ static void add_marks(const attribute_t *marks, dtype_t stored, cf_t *cf)
 
 status_t cf_read(const source_t *source, int64_t part, cf_t *cf, diag_t *diag)
 {
-    attribute_t found[ATTRIBUTES];
-    TRY(source_attributes(source, part, names, ATTRIBUTES, found, diag));
+    attribute_t found[CF_ATTRIBUTES];
+    TRY(source_attributes(source, part, cf_names, CF_ATTRIBUTES, found, diag));
     const dtype_t stored = source_info(source)->dtype;
-    *cf = (cf_t){meant_dtype(stored, found[UNSIGNED].string),
+    *cf = (cf_t){meant_dtype(stored, found[CF_UNSIGNED].string),
                  .valid = {-(double)INFINITY, (double)INFINITY}};
     survey(found, stored, cf);
-    cf->scale = found[SCALE_FACTOR].present ? found[SCALE_FACTOR].real[0] : 1;
-    cf->offset = found[ADD_OFFSET].present ? found[ADD_OFFSET].real[0] : -0.0;
+    cf->scale = found[CF_SCALE_FACTOR].present ? found[CF_SCALE_FACTOR].real[0] : 1;
+    cf->offset = found[CF_ADD_OFFSET].present ? found[CF_ADD_OFFSET].real[0] : -0.0;
     for (int side = 0; side < 2; side++) {
-        if (found[VALID_RANGE].present)
-            cf->valid[side] = cf_as_read(cf, stored, found[VALID_RANGE].real[side]);
-        else if (found[VALID_MIN + side].present)
-            cf->valid[side] = cf_as_read(cf, stored, found[VALID_MIN + side].real[0]);
+        if (found[CF_VALID_RANGE].present)
+            cf->valid[side] = cf_as_read(cf, stored, found[CF_VALID_RANGE].real[side]);
+        else if (found[CF_VALID_MIN + side].present)
+            cf->valid[side] = cf_as_read(cf, stored, found[CF_VALID_MIN + side].real[0]);
     }
-    add_marks(&found[FILL_VALUE], stored, cf);
-    add_marks(&found[MISSING_VALUE], stored, cf);
+    add_marks(&found[CF_FILL_VALUE], stored, cf);
+    add_marks(&found[CF_MISSING_VALUE], stored, cf);
     return STATUS_OK;
 }

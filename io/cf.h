@@ -3,6 +3,20 @@
 
 #include "io/source.h"
 
+/* The attributes that describe the stored numbers, not what they stand for. */
+enum {
+    CF_UNSIGNED,
+    CF_FILL_VALUE,
+    CF_MISSING_VALUE,
+    CF_VALID_RANGE,
+    CF_VALID_MIN,
+    CF_VALID_MAX,
+    CF_SCALE_FACTOR,
+    CF_ADD_OFFSET,
+    CF_ATTRIBUTES
+};
+extern const char *const cf_names[CF_ATTRIBUTES];
+
 enum { CF_MOST_MARKS = 2 * ATTRIBUTE_MAX_NUMBERS };
 
 /* A stored number that means "no data". A double cannot tell all 64-bit integers apart. */

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "io/copy.h"
 #include "io/output_file.h"
 
 /* What follows `outer` in `inner`, both normalised; NULL unless `inner` is `outer` or below it. */
@@ -40,17 +41,15 @@ static bool collides(const object_t *from, const char *to, const char *path)
 }
 
 /* `targets` has the copies' paths first, and the datasets' behind them. */
-static status_t check_copy(const char *output, const output_copy_t *copy, int64_t index,
+static status_t check_copy(const destination_t *output, const output_copy_t *copy, int64_t index,
                            int64_t copy_count, const names_t *targets, diag_t *diag)
 {
     const char *file = copy->from.file, *path = copy->from.dataset, *to = targets->items[index];
     SCOPED_OBJECT object_t from = {0};
     file_set_t files = {0};
     status_t status = object_open(file, path, &(search_t){.files = &files}, &from, diag);
-    const file_set_t replaced = output_replaced_files(output);
-    if (file_sets_meet(&files, &replaced))
-        status = REFUSE(diag, "the output %s is also the source of a copy", output);
-    free(replaced.items);
+    if (file_sets_meet(&files, &output->replaced))
+        status = REFUSE(diag, "the output %s is also the source of a copy", output->path);
     free(files.items);
     TRY(status);
     for (int64_t i = 0; i < targets->count; i++) {
@@ -72,11 +71,13 @@ status_t output_check_copies(const char *path, const output_copy_t *copies, int6
         PUSH(targets, object_path_normalise(datasets[i]));
     status_t status = STATUS_OK;
     library_lock();
+    const destination_t output = {path, copy_count ? output_replaced_files(path) : (file_set_t){0}};
     for (int64_t i = 0; i < copy_count && status == STATUS_OK; i++) {
-        status = check_copy(path, &copies[i], i, copy_count, &targets, diag);
+        status = check_copy(&output, &copies[i], i, copy_count, &targets, diag);
         if (status != STATUS_OK && copies[i].origin)
             diag_prefix(diag, "%s: ", copies[i].origin);
     }
+    free(output.replaced.items);
     names_free(&targets);
     return library_leave(status, diag);
 }

@@ -120,18 +120,23 @@ static status_t create_temporary(output_t *output, diag_t *diag)
     return write_token(output, diag);
 }
 
+status_t output_draw_token(char token[OUTPUT_TOKEN_BYTES], diag_t *diag)
+{
+    uint8_t random[OUTPUT_TOKEN_BYTES / 2];
+    if (getrandom(random, sizeof random, 0) != (ssize_t)sizeof random)
+        return FAIL_ERRNO(diag, errno, "cannot draw a name for the temporary file");
+    for (size_t i = 0; i < sizeof random; i++)
+        (void)snprintf(token + 2 * i, 3, "%02x", random[i]);
+    return STATUS_OK;
+}
+
 status_t output_create(const char *path, bool overwrite, bool sync, output_t **output,
                        output_ticket_t *ticket, diag_t *diag)
 {
     *output = NULL;
     TRY(output_check(path, overwrite, diag));
-    uint8_t random[OUTPUT_TOKEN_BYTES / 2];
     char token[OUTPUT_TOKEN_BYTES];
-    if (getrandom(random, sizeof random, 0) != (ssize_t)sizeof random)
-        return FAIL_ERRNO(diag, errno, "cannot draw a name for the temporary file");
-    for (size_t i = 0; i < sizeof random; i++)
-        (void)snprintf(token + 2 * i, 3, "%02x", random[i]);
-
+    TRY(output_draw_token(token, diag));
     *output = output_new(path, token, sync);
     (*output)->overwrite = overwrite;
     status_t status = fill_ticket(*output, ticket, diag);

@@ -110,8 +110,9 @@ typedef struct output output_t;
  * file without `overwrite`, anything but a regular file, and a missing folder. */
 status_t output_check(const char *path, bool overwrite, diag_t *diag);
 
-/* Whether replacing `path` would remove a file that the source reads: that one, or a shard. */
-bool output_would_remove(const char *path, const source_t *source);
+/* The first of the sources that reads a file which replacing `path` would remove, that one or a
+ * shard; `count` if none does. */
+int64_t output_find_reader(const char *path, source_t *const *sources, int64_t count);
 /* Whether the copies' sources exist, none of them goes with `path`, and no target collides with
  * another or with one of the `count` dataset paths. */
 status_t output_check_copies(const char *path, const output_copy_t *copies, int64_t copy_count,

@@ -24,6 +24,8 @@ struct output {
 /* Has the names of the run with this token, and nothing open. */
 output_t *output_new(const char *path, const char *token, bool sync);
 
+status_t output_draw_token(char token[OUTPUT_TOKEN_BYTES], diag_t *diag);
+
 /* ".NAME.SUFFIX" beside `path`; released with free. */
 char *output_hidden_path(const char *path, const char *suffix);
 

@@ -2,10 +2,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -41,10 +39,9 @@ static status_t fill(int descriptor, const char *path, const void *bytes, int64_
 status_t publish_bytes(const char *path, const void *bytes, int64_t count, bool overwrite,
                        diag_t *diag)
 {
-    uint64_t token = 0;
-    if (getrandom(&token, sizeof token, 0) != (ssize_t)sizeof token)
-        return FAIL_ERRNO(diag, errno, "cannot draw a name for the temporary file");
-    char *temporary = output_hidden_path(path, label_format("%016" PRIx64 ".partial", token).chars);
+    char token[OUTPUT_TOKEN_BYTES];
+    TRY(output_draw_token(token, diag));
+    char *temporary = output_hidden_path(path, label_format("%s.partial", token).chars);
     const int descriptor = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     status_t status = STATUS_OK;
     if (descriptor < 0)

@@ -58,14 +58,16 @@ file_set_t output_replaced_files(const char *path)
     return files;
 }
 
-bool output_would_remove(const char *path, const source_t *source)
+int64_t output_find_reader(const char *path, source_t *const *sources, int64_t count)
 {
     library_lock();
     const file_set_t replaced = output_replaced_files(path);
     library_unlock();
-    const bool removes = file_sets_meet(&replaced, &source->holdings.files);
+    int64_t reader = 0;
+    while (reader < count && !file_sets_meet(&replaced, &sources[reader]->holdings.files))
+        reader++;
     free(replaced.items);
-    return removes;
+    return reader;
 }
 
 static status_t write_note(const output_t *output, const char *token, diag_t *diag)

@@ -3,14 +3,9 @@
 #include <string.h>
 
 #include "io/attributes.h"
+#include "io/cf.h"
 #include "io/mosaic.h"
 #include "io/scales.h"
-
-/* These describe the stored numbers, not what they stand for. */
-static const char *const packing_names[] = {
-    "scale_factor", "add_offset",  "_FillValue", "missing_value",
-    "_Unsigned",    "valid_range", "valid_min",  "valid_max",
-};
 
 /* These describe a dataset's place in its file, or values that it no longer holds. */
 static const char *const local_names[] = {
@@ -62,7 +57,7 @@ status_t source_attributes(const source_t *source, int64_t part, const char *con
 static status_t compare_parts(const source_t *source, const char *const *names, int64_t count,
                               int64_t *differing, diag_t *diag)
 {
-    attribute_t first[COUNT_OF(packing_names)], other[COUNT_OF(packing_names)];
+    attribute_t first[CF_ATTRIBUTES], other[CF_ATTRIBUTES];
     *differing = 0;
     for (int64_t part = 0; part < source->parts.count && source->parts.count > 1; part++) {
         TRY(read_attributes(source, part, names, count, part == 0 ? first : other, diag));
@@ -97,8 +92,8 @@ status_t attributes_inherit(hid_t object, const source_t *like, bool same_encodi
         return STATUS_OK;
     bool same_units = true;
     if (same_encoding)
-        TRY(check_shared(like, packing_names, COUNT_OF(packing_names), "packing attributes",
-                         &same_encoding, diag));
+        TRY(check_shared(like, cf_names, CF_ATTRIBUTES, "packing attributes", &same_encoding,
+                         diag));
     TRY(check_shared(like, unit_names, COUNT_OF(unit_names), "units", &same_units, diag));
     SCOPED_OBJECT object_t dataset = {0};
     TRY(open_part(like, 0, &dataset, diag));
@@ -109,7 +104,7 @@ status_t attributes_inherit(hid_t object, const source_t *like, bool same_encodi
         const char *name = names.items[i];
         if (!is_among(name, local_names, COUNT_OF(local_names)) &&
             !(is_scale && (strcmp(name, "CLASS") == 0 || strcmp(name, "NAME") == 0)) &&
-            (same_encoding || !is_among(name, packing_names, COUNT_OF(packing_names))) &&
+            (same_encoding || !is_among(name, cf_names, CF_ATTRIBUTES)) &&
             (same_units || !is_among(name, unit_names, COUNT_OF(unit_names))))
             status = attribute_copy(dataset.id, object, name, diag);
     }
@@ -164,7 +159,7 @@ static status_t check_units(const source_t *scale, diag_t *diag)
     TRY(compare_parts(scale, unit_names, COUNT_OF(unit_names), &differing, diag));
     const char *what = "units or calendar";
     if (differing == 0) {
-        TRY(compare_parts(scale, packing_names, 2, &differing, diag));
+        TRY(compare_parts(scale, &cf_names[CF_SCALE_FACTOR], 2, &differing, diag));
         what = "scale_factor or add_offset";
     }
     const source_part_t *parts = scale->parts.items;

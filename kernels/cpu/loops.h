@@ -37,7 +37,7 @@ typedef struct {
     scatter_t scatter[OP_COUNT];
     sparse_dot_t sparse_dot;
 
-    void (*count_up)(int64_t count, void *out, int64_t first, int64_t step);
+    void (*count_up)(int64_t count, int64_t *out, int64_t first, int64_t step);
 
     /* For folds. The first two take the int32 `a` and the terms `b`. */
     loop_t add_to_int32;   /* of integers of up to 16 bits */

@@ -37,6 +37,12 @@
         }                                                                          \
     }
 
+static void count_up(int64_t count, int64_t *out, int64_t first, int64_t step)
+{
+    for (int64_t i = 0; i < count; i++)
+        out[i] = first + i * step;
+}
+
 #include "kernels/cpu/loops_of_digits.h"
 
 #define T i8

@@ -35,12 +35,6 @@ static void OF_TYPE(move)(int64_t count, void *out, int64_t out_stride, const vo
     }
 }
 
-static void OF_TYPE(count_up)(int64_t count, void *out, int64_t first, int64_t step)
-{
-    for (int64_t i = 0; i < count; i++)
-        ((T *)out)[i] = (T)(first + i * step);
-}
-
 static void OF_TYPE(gather)(int64_t count, void *out, const void *in, int64_t stride,
                             const int64_t *offset)
 {
@@ -86,7 +80,7 @@ static const loops_t OF_TYPE(loops) = {
                 [OP_MINIMUM] = OF_TYPE(scatter_minimum),
                 [OP_MAXIMUM] = OF_TYPE(scatter_maximum)},
     .sparse_dot = OF_TYPE(sparse_dot),
-    .count_up = OF_TYPE(count_up),
+    .count_up = count_up,
     .add_to_int32 = OF_TYPE(add_to_int32),
     .raise_exponent = raise_exponent,
     .add_digits = add_digits,

@@ -21,12 +21,9 @@ static status_t write_source(const user_kernel_t *kernel, const char *path, diag
     text_t source = {0};
     text_add(&source, "#include <stdbool.h>\n#include <tgmath.h>\n");
     status_t status = source_of_user_kernel(kernel, kernel->cpu_path, &source, diag);
-    if (status == STATUS_OK) {
-        FILE *file = fopen(path, "we");
-        const bool written = file && fputs(source.chars, file) >= 0;
-        if (!file || fclose(file) != 0 || !written)
-            status = FAIL_ERRNO(diag, errno, "cannot write %s", path);
-    }
+    const int error = status == STATUS_OK ? text_save(&source, path) : 0;
+    if (error)
+        status = FAIL_ERRNO(diag, error, "cannot write %s", path);
     free(source.chars);
     return status;
 }

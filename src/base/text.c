@@ -1,6 +1,8 @@
 #include "base/text.h"
 
+#include <errno.h>
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stdio.h>
 
 #include "base/mem.h"
@@ -18,6 +20,13 @@ void text_add(text_t *text, const char *format, ...)
     (void)vsnprintf(text->chars + text->length, (size_t)length + 1, format, args);
     va_end(args);
     text->length += length;
+}
+
+int text_save(const text_t *text, const char *path)
+{
+    FILE *file = fopen(path, "we");
+    const bool written = file && fputs(text->chars, file) >= 0;
+    return file && fclose(file) == 0 && written ? 0 : errno;
 }
 
 /* The length of the well-formed UTF-8 sequence of two or more bytes at `at`, or 0. */

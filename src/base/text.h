@@ -16,6 +16,9 @@ void text_add(text_t *text, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Appends `string` as a quoted JSON string. */
 void text_add_json(text_t *text, const char *string);
 
+/* Writes it to a file. Returns an error number, or 0. */
+int text_save(const text_t *text, const char *path);
+
 /* A short string returned by value, for use inside one printf call. */
 typedef struct {
     char chars[384];

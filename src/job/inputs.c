@@ -12,17 +12,9 @@ static status_t read_location(reader_t *reader, const node_t *file, const node_t
     status_t status = STATUS_OK;
     char *file_text = NULL, *dataset_text = NULL;
     TRY_OUT(read_text(reader, file, &file_text));
-    if (dataset) {
+    if (dataset)
         TRY_OUT(read_text(reader, dataset, &dataset_text));
-    } else {
-        const char *colon = location_colon(file_text);
-        if (!colon || !colon[1])
-            TRY_OUT(REFUSE(reader->diag, "expected FILE:/DATASET, not '%s'", file_text));
-        dataset_text = mem_string(colon + 1);
-        file_text[colon - file_text] = '\0';
-    }
-    location->dataset = dataset_path_normalise(dataset_text);
-    TRY_OUT(file_path_resolve(file_text, &location->file, reader->diag));
+    TRY_OUT(location_parse(file_text, dataset_text, "", location, reader->diag));
 out:
     free(file_text);
     free(dataset_text);

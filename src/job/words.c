@@ -221,6 +221,19 @@ static status_t parse_level(const char *text, storage_t *storage, diag_t *diag)
     return STATUS_OK;
 }
 
+status_t location_parse(const char *text, const char *dataset, const char *advice,
+                        location_t *location, diag_t *diag)
+{
+    const char *end = dataset ? text + strlen(text) : location_colon(text);
+    if (!dataset && (!end || !end[1]))
+        return REFUSE(diag, "expected FILE:/DATASET, not '%s'%s", text, advice);
+    location->dataset = dataset_path_normalise(dataset ? dataset : end + 1);
+    char *file = mem_format("%.*s", (int)(end - text), text);
+    const status_t status = file_path_resolve(file, &location->file, diag);
+    free(file);
+    return status;
+}
+
 status_t compression_parse(const char *text, storage_t *storage, diag_t *diag)
 {
     const int length = (int)strcspn(text, ":");

@@ -34,11 +34,8 @@ static status_t fill(const char *path, void (*describe)(text_t *), text_t *text,
 
 static status_t save(const char *path, const text_t *text, diag_t *diag)
 {
-    FILE *file = fopen(path, "we");
-    const int written = file && fputs(text->chars, file) >= 0;
-    if (!file || fclose(file) != 0 || !written)
-        return FAIL_ERRNO(diag, errno, "cannot write %s", path);
-    return STATUS_OK;
+    const int error = text_save(text, path);
+    return error ? FAIL_ERRNO(diag, error, "cannot write %s", path) : STATUS_OK;
 }
 
 int main(int argc, char **argv)

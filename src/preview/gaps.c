@@ -21,6 +21,17 @@ typedef struct {
     bool has_data[2][MOST_LINES];
 } census_t;
 
+/* Released with free. */
+static census_t *census_create(double least_mark, double most_mark)
+{
+    census_t *census = NEW(census_t, 1);
+    census->line_mark[0] = least_mark;
+    census->line_mark[1] = most_mark;
+    census->least = INFINITY;
+    census->most = -INFINITY;
+    return census;
+}
+
 static void take_census(void *context, const stretch_t *stretch)
 {
     census_t *census = context;
@@ -74,14 +85,11 @@ static status_t guess_from_type(view_t *view, const view_t *stored, dtype_t dtyp
 {
     const bool is_signed = dtype_is_signed(dtype);
     const double span = ldexp(1, 8 * (int)dtype_size(dtype));
-    census_t *census = NEW(census_t, 1);
+    const double mark = is_signed ? -1 : span - 1;
+    census_t *census = census_create(mark - 1, mark);
     census->end = is_signed ? -span / 2 : span - 1;
     census->inward = is_signed ? 1 : -1;
     census->near = span / 16;
-    census->line_mark[1] = is_signed ? -1 : census->end;
-    census->line_mark[0] = census->line_mark[1] - 1;
-    census->least = INFINITY;
-    census->most = -INFINITY;
     const status_t status = view_scan(stored, take_census, census, diag);
     if (status == STATUS_OK)
         judge(census, dtype, view);
@@ -103,10 +111,7 @@ static status_t guess_from_lines(view_t *view, const view_t *stored, diag_t *dia
     TRY(view_scan(stored, find_most, &suspect, diag));
     if (suspect < UINT8_MAX)
         return STATUS_OK;
-    census_t *census = NEW(census_t, 1);
-    census->line_mark[0] = census->line_mark[1] = suspect;
-    census->least = INFINITY;
-    census->most = -INFINITY;
+    census_t *census = census_create(suspect, suspect);
     const status_t status = view_scan(stored, take_census, census, diag);
     if (status == STATUS_OK && census->most > census->least && has_modules(census))
         view->gaps.at[view->gaps.count++] = suspect;

@@ -3,5 +3,5 @@
 
 #include "preview/view.h"
 
-/* Sets the view's gaps. Reads the view once if it holds integers. */
+/* Sets the view's gaps. Reads the view up to three times. */
 status_t gaps_guess(view_t *view, diag_t *diag);

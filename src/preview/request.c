@@ -72,19 +72,6 @@ static status_t parse_gaps(const char *text, request_t *request, diag_t *diag)
     return STATUS_OK;
 }
 
-static status_t parse_location(const char *text, location_t *location, diag_t *diag)
-{
-    const char *colon = location_colon(text);
-    if (!colon || !colon[1])
-        return REFUSE(diag, "expected FILE:/DATASET, not '%s'; h5mill info FILE lists the datasets",
-                      text);
-    char *file = mem_format("%.*s", (int)(colon - text), text);
-    location->dataset = dataset_path_normalise(colon + 1);
-    const status_t status = file_path_resolve(file, &location->file, diag);
-    free(file);
-    return status;
-}
-
 static status_t parse_output(const char *text, char **output, diag_t *diag)
 {
     if (!text)
@@ -100,7 +87,8 @@ status_t request_parse(const char *location, const preview_options_t *options, r
                        diag_t *diag)
 {
     *request = (request_t){.range = {NAN, NAN}, .percentiles = {NAN, NAN}, .log = options->log};
-    TRY(parse_location(location, &request->location, diag));
+    TRY(location_parse(location, NULL, "; h5mill info FILE lists the datasets", &request->location,
+                       diag));
     TRY(parse_output(options->output, &request->output, diag));
     if (options->frame)
         TRY(parse_frame(options->frame, &request->frame, diag));

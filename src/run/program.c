@@ -101,11 +101,10 @@ status_t program_check_output(const program_t *program, bool overwrite, diag_t *
     if (!job->output)
         return STATUS_OK;
     TRY(program_refuse_input(program, job->output, "output", diag));
-    for (int64_t i = 0; i < job->inputs.count; i++)
-        if (output_would_remove(job->output, program->inputs[i]))
-            return REFUSE(diag,
-                          "the input %s reads shards of %s, which replacing that would remove",
-                          job->inputs.items[i].name, job->output);
+    const int64_t reader = output_find_reader(job->output, program->inputs, job->inputs.count);
+    if (reader < job->inputs.count)
+        return REFUSE(diag, "the input %s reads shards of %s, which replacing that would remove",
+                      job->inputs.items[reader].name, job->output);
     const char **paths = NEW(const char *, program->results.count);
     for (int64_t i = 0; i < program->results.count; i++)
         paths[i] = program->results.items[i].dataset.path;

@@ -67,11 +67,9 @@ status_t report_check_paths(const program_t *program, const run_options_t *optio
 
 static status_t write_text(const char *path, const text_t *text, diag_t *diag)
 {
-    FILE *file = fopen(path, "we");
-    const bool written = file && fputs(text->chars, file) >= 0;
-    if (!file || fclose(file) != 0 || !written)
-        return FAIL_ERRNO(diag, errno, "the output is complete, but %s cannot be written", path);
-    return STATUS_OK;
+    const int error = text_save(text, path);
+    return error ? FAIL_ERRNO(diag, error, "the output is complete, but %s cannot be written", path)
+                 : STATUS_OK;
 }
 
 static status_t write_trace(const execution_t *execution, diag_t *diag)
