@@ -50,6 +50,11 @@ static status_t miss(resolver_t *resolver, const char *cause, diag_t *diag)
     return STATUS_OK;
 }
 
+static status_t fail_on_damage(const diag_t *cause, diag_t *diag)
+{
+    return FAIL(diag, "a source of this virtual dataset: %s", cause->message);
+}
+
 static status_t load_origin(resolver_t *resolver, const char *file, const char *path,
                             origin_t *origin, diag_t *diag)
 {
@@ -61,7 +66,7 @@ static status_t load_origin(resolver_t *resolver, const char *file, const char *
         origin->absent = search.absent;
         if (search.absent)
             return miss(resolver, cause.message, diag);
-        return FAIL(diag, "a source of this virtual dataset: %s", cause.message);
+        return fail_on_damage(&cause, diag);
     }
     if (holdings->nesting >= MOST_NESTING)
         return FAIL(diag, "virtual datasets map each other in a loop");
@@ -260,10 +265,50 @@ static status_t resolve(resolver_t *resolver, const store_t *store, hid_t creati
     return STATUS_OK;
 }
 
+/* Whether a source before the first absent one is there but does not open; `cause` says why. */
+static bool has_damaged_source(const object_t *dataset, const mapping_t *mapping, diag_t *cause)
+{
+    for (int64_t block = 0; block == 0 || mapping_is_numbered(mapping); block++) {
+        char *file = mapping_locate(mapping, dataset, block);
+        char *path = mapping_expand(mapping->dataset, block);
+        search_t search = {.absent = !file};
+        SCOPED_OBJECT object_t source = {0};
+        *cause = (diag_t){0};
+        const bool opens = file && object_open(file, path, &search, &source, cause) == STATUS_OK;
+        free(path);
+        free(file);
+        if (!opens)
+            return !search.absent;
+    }
+    return false;
+}
+
+/* Newer HDF5 gives no shape where a source that decides it is damaged, and does not say which.
+ * Replaces the failure in `diag` if that is its cause. */
+static status_t name_damaged_source(const object_t *dataset, diag_t *diag)
+{
+    SCOPED const hid_t space = H5Dget_space(dataset->id);
+    SCOPED const hid_t creation = H5Dget_create_plist(dataset->id);
+    size_t count = 0;
+    if (space >= 0 || creation < 0 || H5Pget_virtual_count(creation, &count) < 0)
+        return diag->status;
+    for (size_t index = 0; index < count; index++) {
+        SCOPED_MAPPING mapping_t mapping = {0};
+        diag_t cause = {0};
+        if (mapping_read(creation, index, &mapping, &cause) == STATUS_OK &&
+            has_damaged_source(dataset, &mapping, &cause)) {
+            *diag = (diag_t){0};
+            return fail_on_damage(&cause, diag);
+        }
+    }
+    return diag->status;
+}
+
 status_t mosaic_open(const object_t *dataset, holdings_t *holdings, mosaic_t *mosaic, diag_t *diag)
 {
     store_t *store = NULL;
-    TRY(store_open(dataset, &store, diag));
+    if (store_open(dataset, &store, diag) != STATUS_OK)
+        return name_damaged_source(dataset, diag);
     PUSH(holdings->stores, store);
     for (int64_t i = 0; i < store->raw_files.count; i++)
         PUSH(holdings->files, store->raw_files.items[i]);
