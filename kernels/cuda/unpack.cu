@@ -9,6 +9,8 @@ namespace
 {
 
 constexpr unsigned MOST_WARPS = 4;
+constexpr unsigned VECTOR = sizeof(uint4);
+constexpr unsigned EXTENDED = 15; /* the half of a token whose length goes on in further bytes */
 constexpr unsigned BEHIND_INPUT = 16; /* so that a token's followers can be read before checking */
 
 __host__ __device__ constexpr unsigned buffer_bytes(unsigned block_bytes)
@@ -23,6 +25,7 @@ __device__ unsigned stage(uint8_t *buffer, unsigned room, const uint8_t *stored,
     const unsigned skew = reinterpret_cast<uintptr_t>(stored) % 16;
     const unsigned words = (skew + bytes + 15) / 16, start = room - BEHIND_INPUT - 16 * words;
     const uint4 *from = reinterpret_cast<const uint4 *>(stored - skew);
+#pragma unroll 2
     for (unsigned i = lane; i < words; i += WARP)
         reinterpret_cast<uint4 *>(buffer + start)[i] = __ldg(from + i);
     __syncwarp();
@@ -40,6 +43,7 @@ __device__ void copy_words(uint8_t *buffer, unsigned to, unsigned from, unsigned
         buffer[to + lane] = early;
     const uint32_t *source = reinterpret_cast<const uint32_t *>(buffer) + (from + head) / 4;
     uint32_t *target = reinterpret_cast<uint32_t *>(buffer + to + head);
+#pragma unroll 1
     for (unsigned done = 0; done < words; done += WARP) {
         const unsigned i = min(done + lane, words - 1);
         __syncwarp();
@@ -73,6 +77,40 @@ __device__ unsigned small_remainder(unsigned a, unsigned b)
     return a - b * __float2uint_rz(__fdividef(a + 0.5F, b));
 }
 
+/* These two take more than 32 bytes, and write all but their ends in whole vectors. */
+__device__ void fill_run(uint8_t *buffer, unsigned to, uint8_t byte, unsigned bytes, unsigned lane)
+{
+    const unsigned first = (to + VECTOR - 1) / VECTOR, end = (to + bytes) / VECTOR;
+    const uint32_t word = byte * 0x01010101U;
+    if (to + lane < VECTOR * first)
+        buffer[to + lane] = byte;
+    if (VECTOR * end + lane < to + bytes)
+        buffer[VECTOR * end + lane] = byte;
+#pragma unroll 1
+    for (unsigned i = first + lane; i < end; i += WARP)
+        reinterpret_cast<uint4 *>(buffer)[i] = make_uint4(word, word, word, word);
+}
+
+/* The offset is at least a vector for each lane, and a whole number of them: one plane often
+ * repeats another. */
+__device__ void copy_vectors(uint8_t *buffer, unsigned to, unsigned offset, unsigned bytes,
+                             unsigned lane)
+{
+    const unsigned first = (to + VECTOR - 1) / VECTOR, end = (to + bytes) / VECTOR;
+    uint4 *vectors = reinterpret_cast<uint4 *>(buffer);
+    if (to + lane < VECTOR * first)
+        buffer[to + lane] = buffer[to + lane - offset];
+#pragma unroll 1
+    for (unsigned done = first; done < end; done += WARP) {
+        __syncwarp();
+        if (done + lane < end)
+            vectors[done + lane] = vectors[done + lane - offset / VECTOR];
+    }
+    __syncwarp();
+    if (VECTOR * end + lane < to + bytes)
+        buffer[VECTOR * end + lane] = buffer[VECTOR * end + lane - offset];
+}
+
 /* A match that overlaps itself repeats its first `offset` bytes, so no lane waits for another. */
 __device__ void copy_match(uint8_t *buffer, unsigned to, unsigned offset, unsigned bytes,
                            unsigned lane)
@@ -81,19 +119,16 @@ __device__ void copy_match(uint8_t *buffer, unsigned to, unsigned offset, unsign
     if (bytes <= WARP) {
         if (lane < bytes)
             buffer[to + lane] = buffer[from + small_remainder(lane, offset)];
-    } else if (offset == 1) {
-        const uint8_t byte = buffer[from];
-        const unsigned first = (to + 3) / 4, end = (to + bytes) / 4;
-        if (to + lane < 4 * first)
-            buffer[to + lane] = byte;
-        if (4 * end + lane < to + bytes)
-            buffer[4 * end + lane] = byte;
-        for (unsigned i = first + lane; i < end; i += WARP)
-            reinterpret_cast<uint32_t *>(buffer)[i] = byte * 0x01010101U;
+    } else if (offset <= WARP &&
+               __all_sync(~0U, buffer[from + min(lane, offset - 1)] == buffer[from])) {
+        fill_run(buffer, to, buffer[from], bytes, lane);
+    } else if (offset >= VECTOR * WARP && offset % VECTOR == 0) {
+        copy_vectors(buffer, to, offset, bytes, lane);
     } else if (offset >= 4 * WARP + 4) {
         copy_words(buffer, to, from, bytes, lane);
     } else {
         const unsigned advance = small_remainder(WARP, offset);
+#pragma unroll 1
         for (unsigned i = lane, phase = small_remainder(lane, offset); i < bytes; i += WARP) {
             buffer[to + i] = buffer[from + phase];
             phase += advance - (phase + advance >= offset ? offset : 0);
@@ -113,13 +148,45 @@ __device__ unsigned extend_length(const uint8_t *buffer, unsigned &in, unsigned 
     return length;
 }
 
+/* Most sequences have no extended length, so they make at most 32 bytes: each lane finds where its
+ * own comes from. This goes on until it meets another kind, a bad one, or nears either end. */
+__device__ void copy_short_sequences(uint8_t *buffer, unsigned &in, unsigned end, unsigned &out,
+                                     unsigned size, unsigned lane)
+{
+    constexpr unsigned LONGEST_STORED = 1 + (EXTENDED - 1) + 2;
+    const uint8_t *token = buffer + in, *const last_token = buffer + end - LONGEST_STORED;
+    uint8_t *to = buffer + out;
+    while (token < last_token && to + WARP <= token && to + WARP + LZ4_NO_START <= buffer + size) {
+        const unsigned literals = *token >> 4, match = *token & 15;
+        const unsigned offset = token[1 + literals] | token[2 + literals] << 8;
+        if (literals == EXTENDED || match == EXTENDED ||
+            offset - 1 >= unsigned(to - buffer) + literals)
+            break;
+        /* Counted from `to`; from there on lie the literals, which are not in place yet. */
+        int source = lane - offset;
+        if (offset < match + LZ4_MIN_MATCH)
+            source = literals + small_remainder((lane - literals) % WARP, offset) - offset;
+        source = lane < literals ? lane : source;
+        __syncwarp();
+        const uint8_t byte = (source < 0 ? to : token + 1)[source];
+        const unsigned bytes = literals + match + LZ4_MIN_MATCH;
+        if (lane < bytes)
+            to[lane] = byte;
+        token += 3 + literals;
+        to += bytes;
+    }
+    in = token - buffer;
+    out = to - buffer;
+}
+
 /* Every lane parses the same bytes, so the warp never diverges on them. `out` never passes `in`. */
 __device__ bool decode_lz4(uint8_t *buffer, unsigned in, unsigned end, unsigned size, unsigned lane)
 {
     for (unsigned out = 0;;) {
+        copy_short_sequences(buffer, in, end, out, size, lane);
         const unsigned token = buffer[in++];
         unsigned literals = token >> 4, match = token & 15;
-        if (literals == 15)
+        if (literals == EXTENDED)
             literals = extend_length(buffer, in, end, literals);
         const unsigned literals_at = in;
         in += literals;
@@ -132,7 +199,7 @@ __device__ bool decode_lz4(uint8_t *buffer, unsigned in, unsigned end, unsigned 
         if (in == end)
             return out == size;
         in += 2;
-        if (match == 15)
+        if (match == EXTENDED)
             match = extend_length(buffer, in, end, match);
         match += LZ4_MIN_MATCH;
         if (in >= end || offset - 1 >= out || out + LZ4_NO_START > size ||
@@ -160,10 +227,66 @@ __device__ __noinline__ void place(T *box, const int64_t *stride, const packed_p
     box[target] = value;
 }
 
+/* Transposes the 8 x 8 bits that each of the four bytes of eight words makes. */
+__device__ void transpose_bits_of_four(uint32_t (&rows)[8])
+{
+#pragma unroll
+    for (unsigned apart = 1; apart < 8; apart *= 2) {
+        const uint32_t low = apart == 1 ? 0x55555555 : apart == 2 ? 0x33333333 : 0x0F0F0F0F;
+#pragma unroll
+        for (unsigned i = 0; i < 8; i++) {
+            if (i & apart)
+                continue;
+            const uint32_t a = rows[i], b = rows[i + apart];
+            rows[i] = (a & low) | (b << apart & ~low);
+            rows[i + apart] = (a >> apart & low) | (b & ~low);
+        }
+    }
+}
+
+/* As `unshuffle`, for four columns from a multiple of 4 on, in a third of the instructions. */
+template <typename T>
+__device__ void unshuffle_four(Octet<T> *octets, const uint8_t *planes, unsigned plane_bytes,
+                               unsigned column)
+{
+    uint32_t bytes[sizeof(Octet<T>)]; /* each holds that byte of all four octets */
+#pragma unroll
+    for (unsigned byte = 0; byte < sizeof(T); byte++) {
+        uint32_t rows[8];
+#pragma unroll
+        for (unsigned bit = 0; bit < 8; bit++)
+            rows[bit] = *reinterpret_cast<const uint32_t *>(
+                planes + (8 * byte + bit) * plane_bytes + column);
+        transpose_bits_of_four(rows);
+#pragma unroll
+        for (unsigned i = 0; i < 8; i++)
+            bytes[i * sizeof(T) + byte] = rows[i];
+    }
+    struct alignas(Octet<T>) Words {
+        uint32_t word[sizeof(Octet<T>) / 4];
+    };
+#pragma unroll
+    for (unsigned k = 0; k < 4; k++) {
+        const unsigned pair = k / 2 ? 0x7362 : 0x5140, half = k % 2 ? 0x7632 : 0x5410;
+        Words octet;
+#pragma unroll
+        for (unsigned i = 0; i < sizeof(Octet<T>); i += 4)
+            octet.word[i / 4] = __byte_perm(__byte_perm(bytes[i], bytes[i + 1], pair),
+                                            __byte_perm(bytes[i + 2], bytes[i + 3], pair), half);
+        reinterpret_cast<Words *>(octets)[k] = octet;
+    }
+}
+
 template <typename T>
 __device__ void unshuffle_run(T *target, const uint8_t *planes, unsigned plane_bytes, unsigned lane)
 {
     const bool aligned = holds_octets(target);
+    if (aligned && plane_bytes % 4 == 0) {
+        for (unsigned column = 4 * lane; column < plane_bytes; column += 4 * WARP)
+            unshuffle_four(reinterpret_cast<Octet<T> *>(target) + column, planes, plane_bytes,
+                           column);
+        return;
+    }
     for (unsigned column = lane; column < plane_bytes; column += WARP) {
         const Octet<T> octet = unshuffle<T>(planes, plane_bytes, column);
         if (aligned) {
