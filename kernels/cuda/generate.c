@@ -40,17 +40,36 @@ static void write_operands(const writer_t *writer)
     }
 }
 
+static bool does(const kernel_t *kernel, action_t action)
+{
+    for (int64_t i = 0; i < kernel->code.count; i++)
+        if (kernel->code.items[i].action == action)
+            return true;
+    return false;
+}
+
+/* The reduced or the kept axes, from the slowest to that along which neighbouring threads lie. A
+ * sparse product has its frames there, so that neighbours walk the same entries of the matrix. */
+static int order_axes(const kernel_t *kernel, bool reduced, int axes[MAX_RANK])
+{
+    int count = 0;
+    for (int k = 0; k < kernel->box.rank; k++) {
+        const int axis = (k + does(kernel, DO_SPARSE_DOT)) % kernel->box.rank;
+        if (has_axis(kernel->reduced, axis) == reduced)
+            axes[count++] = axis;
+    }
+    return count;
+}
+
 /* Splits `place` into the indices iN of the reduced or of the kept axes, and clears `inside` if
  * they lie beyond a ragged axis. Inner axes count by their largest extents, which are constants. */
 static void write_indices(const writer_t *writer, bool reduced, const char *inside)
 {
     const kernel_t *kernel = writer->kernel;
-    int outermost = 0;
-    while (outermost < kernel->box.rank && has_axis(kernel->reduced, outermost) != reduced)
-        outermost++;
-    for (int axis = kernel->box.rank - 1; axis > outermost; axis--) {
-        if (has_axis(kernel->reduced, axis) != reduced)
-            continue;
+    int axes[MAX_RANK];
+    const int count = order_axes(kernel, reduced, axes);
+    for (int k = count - 1; k > 0; k--) {
+        const int axis = axes[k];
         text_add(writer->out,
                  "const Index i%d = place %% (Index)" I64 "; place /= (Index)" I64 ";\n", axis,
                  kernel->box.extent[axis], kernel->box.extent[axis]);
@@ -58,8 +77,8 @@ static void write_indices(const writer_t *writer, bool reduced, const char *insi
             text_add(writer->out, "%s &= i%d < (Index)p.w[%d];\n", inside, axis,
                      PARAMETER_EXTENTS + axis);
     }
-    if (outermost < kernel->box.rank)
-        text_add(writer->out, "const Index i%d = place;\n", outermost);
+    if (count > 0)
+        text_add(writer->out, "const auto i%d = place;\n", axes[0]);
 }
 
 static void write_body(const writer_t *writer)
@@ -108,11 +127,17 @@ static void write_reduction(const writer_t *writer)
                      type_names[fold->dtype], i, type_names[fold->dtype],
                      (uint64_t)fold_identity(fold->op, fold->dtype), i, i, i);
     }
-    text_add(out,
-             "const Index to = inside ? min(from + stretch, (u64)p.w[%d]) : 0;\n#pragma unroll %d\n"
-             "for (Index turn = inside ? from + lane : 0; turn < to; turn += lanes) {\n"
-             "Index place = turn; bool wanted = true;\n",
-             PARAMETER_REDUCED, kernel->code.count < SHORT_CODE && !kernel->windows.count ? 8 : 1);
+    /* Only with the turns counted beforehand does the compiler overlap their loads; and it turns
+     * their addresses into constant offsets only where `place` cannot wrap. */
+    const int reduced_axes = order_axes(kernel, true, (int[MAX_RANK]){0});
+    text_add(
+        out,
+        "const Index to = inside ? min(from + stretch, (u64)p.w[%d]) : 0, first = from + lane;\n"
+        "const Index turns = first < to ? (to - first + lanes - 1) / lanes : 0;\n"
+        "#pragma unroll %d\nfor (Index turn = 0; turn < turns; turn++) {\n"
+        "%s place = (i64)first + (i64)turn * lanes; bool wanted = true;\n",
+        PARAMETER_REDUCED, kernel->code.count < SHORT_CODE && !kernel->windows.count ? 8 : 1,
+        reduced_axes > 1 ? "Index" : "i64");
     write_indices(writer, true, "wanted");
     text_add(out, "if (!wanted) continue;\n");
     write_body(writer);
@@ -120,14 +145,6 @@ static void write_reduction(const writer_t *writer)
     for (int i = 0; i < kernel->code.count; i++)
         if (kernel->code.items[i].action == DO_FOLD)
             write_fold_end(out, &kernel->code.items[i], i, lanes);
-}
-
-static bool folds(const kernel_t *kernel)
-{
-    for (int64_t i = 0; i < kernel->code.count; i++)
-        if (kernel->code.items[i].action == DO_FOLD)
-            return true;
-    return false;
 }
 
 char *generate_program(const kernel_t *kernels, int64_t count)
@@ -145,7 +162,7 @@ char *generate_program(const kernel_t *kernels, int64_t count)
                  shape_count(&kernels[i].box) < 1 << 30 ? "u32" : "u64", THREADS_A_BLOCK,
                  PARAMETER_KEPT);
         write_operands(&writer);
-        if (folds(&kernels[i]))
+        if (does(&kernels[i], DO_FOLD))
             write_reduction(&writer);
         else
             write_map(&writer);
@@ -157,11 +174,12 @@ char *generate_program(const kernel_t *kernels, int64_t count)
 /* The number of places that write_indices splits. */
 static int64_t count_places(const kernel_t *kernel, const launch_t *launch, bool reduced)
 {
-    int64_t places = 0;
-    for (int axis = 0; axis < kernel->box.rank; axis++)
-        if (has_axis(kernel->reduced, axis) == reduced)
-            places = places ? places * kernel->box.extent[axis] : launch->extent[axis];
-    return max64(places, 1);
+    int axes[MAX_RANK];
+    const int count = order_axes(kernel, reduced, axes);
+    int64_t places = 1;
+    for (int k = 0; k < count; k++)
+        places *= k == 0 ? launch->extent[axes[k]] : kernel->box.extent[axes[k]];
+    return places;
 }
 
 int64_t generate_launch(const kernel_t *kernel, const launch_t *launch, int64_t threads_wanted,
