@@ -28,7 +28,7 @@ typedef struct {
 } cuda_module_t;
 
 typedef struct {
-    int index, architecture;
+    int index, architecture, host_threads;
     int64_t resident_threads;
     LIST(buffer_t) buffers;
     LIST(cudaStream_t) streams;
@@ -103,7 +103,6 @@ static status_t cuda_select(device_t *device, diag_t *diag)
 
 static status_t cuda_open(int index, int threads, device_t **result, diag_t *diag)
 {
-    (void)threads;
     int major = 0, minor = 0, processors = 0, each = 0;
     TRY(select_index(index, diag));
     TRY(RUNTIME(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, index)));
@@ -113,6 +112,7 @@ static status_t cuda_open(int index, int threads, device_t **result, diag_t *dia
     cuda_device_t *device = NEW(cuda_device_t, 1);
     *device = (cuda_device_t){.index = index,
                               .architecture = 10 * major + minor,
+                              .host_threads = threads,
                               .resident_threads = (int64_t)processors * each};
     *result = (device_t *)device;
     return STATUS_OK;
@@ -161,12 +161,15 @@ static status_t cuda_free_bytes(device_t *device, int64_t *bytes, diag_t *diag)
 }
 
 /* Registering huge pages is several times faster than cudaMallocHost. */
-static status_t allocate_pinned(int64_t bytes, void **memory, diag_t *diag)
+static status_t allocate_pinned(const cuda_device_t *device, int64_t bytes, void **memory,
+                                diag_t *diag)
 {
     pages_t pages;
     TRY(pages_allocate(bytes, &pages, diag));
-    const status_t status =
-        RUNTIME(cudaHostRegister(pages.start, (size_t)pages.bytes, cudaHostRegisterMapped));
+    status_t status = pages_touch(&pages, device->host_threads, diag);
+    if (status == STATUS_OK)
+        status =
+            RUNTIME(cudaHostRegister(pages.start, (size_t)pages.bytes, cudaHostRegisterMapped));
     if (status == STATUS_OK)
         *memory = pages.start;
     else
@@ -177,8 +180,9 @@ static status_t allocate_pinned(int64_t bytes, void **memory, diag_t *diag)
 static status_t cuda_allocate(device_t *device, memory_kind_t kind, int64_t bytes, void **memory,
                               diag_t *diag)
 {
-    const status_t status = kind == MEMORY_PINNED ? allocate_pinned(bytes, memory, diag)
-                                                  : RUNTIME(cudaMalloc(memory, (size_t)bytes));
+    const status_t status = kind == MEMORY_PINNED
+                                ? allocate_pinned((cuda_device_t *)device, bytes, memory, diag)
+                                : RUNTIME(cudaMalloc(memory, (size_t)bytes));
     if (status == STATUS_OK)
         PUSH(((cuda_device_t *)device)->buffers, (buffer_t){*memory, kind});
     else

@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/pages.h"
+
 static void *present(void *memory)
 {
     if (!memory)
@@ -49,5 +51,6 @@ status_t mem_bulk(int64_t bytes, const char *what, void **memory, diag_t *diag)
     *memory = calloc(bytes > 0 ? (size_t)bytes : 1, 1);
     if (!*memory)
         return FAIL(diag, "out of memory: cannot allocate %" PRId64 " bytes for %s", bytes, what);
+    pages_prefer_huge(*memory, bytes);
     return STATUS_OK;
 }

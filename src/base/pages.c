@@ -4,16 +4,47 @@
 #include <sys/mman.h>
 
 #include "base/array.h"
+#include "base/pool.h"
+
+enum { PAGE = 4096, HUGE_PAGE = 2 << 20 };
+
+void pages_prefer_huge(void *start, int64_t bytes)
+{
+    const int64_t before = round_up((intptr_t)start, HUGE_PAGE) - (intptr_t)start;
+    const int64_t whole = (bytes - before) / HUGE_PAGE * HUGE_PAGE;
+    if (whole > 0) /* only advice: small pages work too */
+        (void)madvise((char *)start + before, (size_t)whole, MADV_HUGEPAGE);
+}
 
 status_t pages_allocate(int64_t bytes, pages_t *pages, diag_t *diag)
 {
-    enum { PAGE = 4096, HUGE_PAGE = 2 << 20 };
+
     const int64_t unit = bytes < HUGE_PAGE ? PAGE : HUGE_PAGE;
     pages->bytes = round_up(max64(bytes, 1), unit);
     pages->start = aligned_alloc((size_t)unit, (size_t)pages->bytes);
     if (!pages->start)
         return FAIL(diag, "out of memory: cannot allocate %s of buffers", label_bytes(bytes).chars);
-    if (unit == HUGE_PAGE) /* only advice: small pages work too */
-        (void)madvise(pages->start, (size_t)pages->bytes, MADV_HUGEPAGE);
+    pages_prefer_huge(pages->start, pages->bytes);
     return STATUS_OK;
+}
+
+static status_t touch_huge_page(void *context, int64_t number, int worker, diag_t *diag)
+{
+    (void)worker, (void)diag;
+    char *start = (char *)((const pages_t *)context)->start + number * HUGE_PAGE;
+    for (int64_t at = 0; at < HUGE_PAGE; at += PAGE)
+        start[at] = 0;
+    return STATUS_OK;
+}
+
+status_t pages_touch(const pages_t *pages, int threads, diag_t *diag)
+{
+    const int64_t count = pages->bytes / HUGE_PAGE;
+    pool_t *pool = NULL;
+    if (count < 2)
+        return STATUS_OK;
+    TRY(pool_create((int)min64(threads, count), &pool, diag));
+    const status_t status = pool_run(pool, touch_huge_page, (void *)pages, count, diag);
+    pool_destroy(&pool);
+    return status;
 }
