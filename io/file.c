@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/magic.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -10,6 +11,8 @@
 #include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "base/sync.h"
@@ -212,6 +215,17 @@ status_t file_read(file_t *file, void *buffer, int64_t bytes, int64_t address, d
     return status;
 }
 
+bool file_read_at_once(file_t *file, void *buffer, int64_t bytes, int64_t address)
+{
+    int descriptor = -1;
+    if (file_acquire(file, &descriptor, &(diag_t){0}) != STATUS_OK)
+        return false;
+    const ssize_t got =
+        preadv2(descriptor, &(struct iovec){buffer, (size_t)bytes}, 1, address, RWF_NOWAIT);
+    file_release(file);
+    return got == bytes;
+}
+
 status_t descriptor_read(int descriptor, void *buffer, int64_t bytes, int64_t address, diag_t *diag)
 {
     for (int64_t done = 0; done < bytes;) {
@@ -239,6 +253,16 @@ status_t descriptor_write(int descriptor, const void *buffer, int64_t bytes, int
         done += max64(put, 0);
     }
     return STATUS_OK;
+}
+
+file_system_t descriptor_system(int descriptor)
+{
+    struct statfs facts;
+    if (fstatfs(descriptor, &facts) != 0)
+        return SYSTEM_OTHER;
+    return facts.f_type == EXT4_SUPER_MAGIC  ? SYSTEM_EXT4
+           : facts.f_type == XFS_SUPER_MAGIC ? SYSTEM_XFS
+                                             : SYSTEM_OTHER;
 }
 
 int descriptor_lock(int descriptor, int operation, double seconds)

@@ -41,6 +41,9 @@ bool file_has_changed(const file_t *file);
 status_t file_acquire(file_t *file, int *descriptor, diag_t *diag);
 void file_release(file_t *file);
 
+/* False, whatever the cause, unless it gets all the bytes without waiting for a disk. */
+bool file_read_at_once(file_t *file, void *buffer, int64_t bytes, int64_t address);
+
 /* These three leave it to the caller to name the file. To meet its end is a failure. */
 status_t file_read(file_t *file, void *buffer, int64_t bytes, int64_t address, diag_t *diag);
 status_t descriptor_read(int descriptor, void *buffer, int64_t bytes, int64_t address,
@@ -66,3 +69,8 @@ char *path_beside(const char *path, const char *name);
 
 /* One spelling for a name in a folder, whether or not the file exists. Free the result. */
 char *path_place(const char *path);
+
+/* The local file systems for which writing has shortcuts. */
+typedef enum { SYSTEM_OTHER, SYSTEM_EXT4, SYSTEM_XFS } file_system_t;
+
+file_system_t descriptor_system(int descriptor);

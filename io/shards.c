@@ -111,6 +111,7 @@ static shard_stack_t *stack_for(const target_t *whole, shard_t *shard, const box
         stack.target->descriptor = shard->descriptor;
         stack.target->name = mem_string(shard->path);
         stack.target->is_output = true;
+        stack.target->allocates_first = descriptor_system(shard->descriptor) == SYSTEM_EXT4;
         stack.target->sync = whole->sync;
         stack.target->unsynced = whole->unsynced;
         stack.target->address = atomic_load(&shard->end);

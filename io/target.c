@@ -18,6 +18,17 @@ target_t *target_create(dtype_t dtype, const shape_t *shape)
     return target;
 }
 
+/* A file that is synced waits for the disk, which would get some huge pages twice. A compressed
+ * target may go anywhere in the file. */
+static void map_if_large(target_t *target)
+{
+    enum { LEAST_BYTES = 64 << 20 };
+    const int64_t fixed = target_fixed_bytes(target->dtype, &target->shape, &target->storage);
+    if (!target->sync && shape_count(&target->shape) * dtype_size(target->dtype) >= LEAST_BYTES)
+        target->mapped = mapped_create(target->descriptor, fixed ? target->address : 0,
+                                       fixed ? target->address + fixed : INT64_MAX);
+}
+
 target_t *target_in_output(output_t *output, dtype_t dtype, const shape_t *shape,
                            const storage_t *storage, int64_t address, space_t space)
 {
@@ -29,6 +40,7 @@ target_t *target_in_output(output_t *output, dtype_t dtype, const shape_t *shape
     target->sync = output->sync;
     target->address = address;
     target->space = space;
+    map_if_large(target);
     return target;
 }
 
@@ -43,13 +55,14 @@ status_t target_in_file(const char *path, dtype_t dtype, const shape_t *shape, t
                         diag_t *diag)
 {
     *target = NULL;
-    const int descriptor = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    const int descriptor = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     if (descriptor < 0)
         return FAIL_ERRNO(diag, errno, "cannot create %s", path);
     *target = target_create(dtype, shape);
     (*target)->descriptor = descriptor;
     (*target)->owns_descriptor = true;
     (*target)->name = mem_string(path);
+    map_if_large(*target);
     return STATUS_OK;
 }
 
@@ -81,6 +94,7 @@ status_t target_close(target_t **target, diag_t *diag)
     if (!closing)
         return STATUS_OK;
     status_t status = STATUS_OK;
+    mapped_destroy(&closing->mapped);
     if (closing->owns_descriptor && close(closing->descriptor) != 0)
         status = FAIL_ERRNO(diag, errno, "cannot write %s", closing->name);
     if (closing->shards)

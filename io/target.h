@@ -4,6 +4,7 @@
 #include <pthread.h>
 
 #include "base/mem.h"
+#include "io/mapped.h"
 #include "io/writing.h"
 
 typedef struct shards shards_t;
@@ -16,10 +17,12 @@ struct target {
     int descriptor;
     char *name; /* of the file, for messages */
     bool is_output, owns_descriptor;
-    bool sync;     /* the file will be synced */
-    bool unsynced; /* see target_forgo_sync */
+    bool sync;            /* the file will be synced */
+    bool unsynced;        /* see target_forgo_sync */
+    bool allocates_first; /* before each large write */
     int64_t address;
     space_t space;
+    mapped_t *mapped;     /* a quicker way into the file, if there is one */
     pthread_mutex_t lock; /* over `chunks` and `ranges` */
     LIST(chunk_record_t) chunks;
     LIST(range_t) ranges;

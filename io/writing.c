@@ -13,7 +13,7 @@
 /* Compressing is slow enough to be worth sharing out in smaller parts than copying is. */
 enum { COMPRESSING_TASK_BYTES = 1 << 20, COPYING_TASK_BYTES = 4 << 20, MOST_TASK_CHUNKS = 1024 };
 
-enum { EARLY_WRITEBACK_BYTES = 256 << 10 };
+enum { LARGE_WRITE_BYTES = 256 << 10, LEAST_MAPPED_RUN = 4 * MAPPED_PAGE };
 
 /* A box of one target, cut into tiles: its chunks, or windows of a contiguous one. */
 typedef struct {
@@ -23,6 +23,7 @@ typedef struct {
     shape_t tile, grid;
     int64_t tiles_per_task;
     int64_t first_tile; /* among those of the whole writing */
+    bool is_mapped;     /* its large writes are */
 } part_t;
 
 typedef struct {
@@ -60,6 +61,18 @@ static shape_t box_shape(const box_t *box)
     return shape;
 }
 
+/* Whether a box fills the file without leaving gaps for later batches. */
+static bool goes_in_long_runs(const target_t *target, const box_t *box)
+{
+    int64_t run = dtype_size(target->dtype);
+    for (int axis = box->rank - 1; axis >= 0; axis--) {
+        run *= box->count[axis];
+        if (box->count[axis] < target->shape.extent[axis])
+            break;
+    }
+    return run >= LEAST_MAPPED_RUN || target->storage.compression != COMPRESSION_NONE;
+}
+
 static void add_part(writing_t *writing, target_t *target, const box_t *box, const uint8_t *buffer)
 {
     const int64_t size = dtype_size(target->dtype);
@@ -75,6 +88,7 @@ static void add_part(writing_t *writing, target_t *target, const box_t *box, con
         part.tiles_per_task = max64(1, min64(fitting, MOST_TASK_CHUNKS));
     }
     part.grid = shape_grid(&shape, &part.tile);
+    part.is_mapped = target->mapped && goes_in_long_runs(target, box);
     if (writing->parts.count > 0) {
         const part_t *last = &writing->parts.items[writing->parts.count - 1];
         part.first_tile = last->first_tile + shape_count(&last->grid);
@@ -217,17 +231,25 @@ static void end_range(target_t *target, range_t *range)
 }
 
 /* `range` gathers a task's writes, so that many small ones make one record. */
-static status_t put(writing_t *writing, target_t *target, range_t *range, const void *data,
+static status_t put(writing_t *writing, const part_t *part, range_t *range, const void *data,
                     int64_t bytes, int64_t address, diag_t *diag)
 {
-    while (target->unsynced && !range_extend(range, data, bytes, address))
-        end_range(target, range);
-    if (descriptor_write(target->descriptor, data, bytes, address, diag) != STATUS_OK) {
+    target_t *target = part->target;
+    const bool large = bytes >= LARGE_WRITE_BYTES;
+    /* Only a hint: ext4 finds room for a stretch faster than for one block after another. */
+    if (large && target->allocates_first)
+        (void)!fallocate(target->descriptor, 0, address, bytes);
+    const bool mapped =
+        large && part->is_mapped && mapped_write(target->mapped, data, bytes, address);
+    if (!mapped && descriptor_write(target->descriptor, data, bytes, address, diag) != STATUS_OK) {
         diag_prefix(diag, "%s: ", target->name);
         return STATUS_FAILED;
     }
+    /* Now that the write has brought the bytes into the cache. */
+    while (target->unsynced && !range_extend(range, data, bytes, address))
+        end_range(target, range);
     /* Only a hint: the disk starts now and not at the final fsync, which reports any error. */
-    if (target->sync && bytes >= EARLY_WRITEBACK_BYTES)
+    if (target->sync && large)
         (void)sync_file_range(target->descriptor, address, bytes, SYNC_FILE_RANGE_WRITE);
     if (target->is_output)
         atomic_fetch_add(&writing->stored_bytes, bytes);
@@ -256,7 +278,7 @@ static status_t write_window(writing_t *writing, const part_t *part, int64_t ind
     cursor_t cursor = {0};
     range_t range = {0};
     do
-        TRY(put(writing, target, &range, data + cursor.from, move->run,
+        TRY(put(writing, part, &range, data + cursor.from, move->run,
                 target->address + offset + cursor.to, diag));
     while (strided_advance(move, &cursor));
     end_range(target, &range);
@@ -338,7 +360,7 @@ static status_t write_chunks(writing_t *writing, const task_t *task, codec_scrat
         int64_t bytes = 0;
         while (next < task->count && records[next].address == address + bytes)
             bytes += records[next++].bytes;
-        TRY(put(writing, target, &range, data, bytes, address, diag));
+        TRY(put(writing, part, &range, data, bytes, address, diag));
         data += bytes;
     }
     end_range(target, &range);
