@@ -1,8 +1,7 @@
 #include "io/packing.h"
 
 #include <inttypes.h>
-
-#include "io/blocks.h"
+#include <string.h>
 
 static int64_t shuffled_elements(const packing_t *packing)
 {
@@ -27,76 +26,92 @@ block_range_t packing_blocks(const packing_t *packing, const packed_piece_t *pie
     return (block_range_t){first, block_of(packing, last) - first + 1};
 }
 
-typedef struct {
-    int64_t block;
-    bytes_t rest; /* from that block on */
-} position_t;
-
-/* Steps over one block. The caller fills in the piece. */
-static inline status_t step(const packing_t *packing, position_t *position, packed_block_t *entry,
-                            diag_t *diag)
+int64_t packing_starts(const packing_t *packing)
 {
-    const int64_t shuffled = shuffled_elements(packing);
-    const int64_t first = min64(position->block * packing->block_elements, shuffled);
-    int64_t count = min64(packing->block_elements, shuffled - first);
-    bytes_t stored;
-    if (count > 0) {
-        TRY(blocks_take(&position->rest, position->block, &stored, diag));
-    } else {
-        count = packing->elements - shuffled;
-        stored = (bytes_t){position->rest.data, count * packing->size};
-        if (stored.count > position->rest.count)
-            return FAIL(diag, "it ends before its last elements");
-    }
-    /* LZ4 cannot make twice as much of a block, so no sound length is lost to the 16 bits. */
-    if (stored.count > UINT16_MAX) {
-        blocks_record_bad_length(position->block, diag);
-        return STATUS_FAILED;
-    }
-    *entry = (packed_block_t){.offset = (uint32_t)(stored.data - packing->buffer),
-                              .first = (uint32_t)first,
-                              .stored = (uint16_t)stored.count,
-                              .count = (uint16_t)count};
-    position->block++;
-    return STATUS_OK;
+    return block_of(packing, packing->elements) + 1;
 }
 
-static status_t skip_to(const packing_t *packing, position_t *position, int64_t block, diag_t *diag)
+static status_t take_header(walk_t *walk, bytes_t field, diag_t *diag)
 {
-    packed_block_t unwanted;
-    while (position->block < block)
-        TRY(step(packing, position, &unwanted, diag));
-    return STATUS_OK;
-}
-
-status_t packing_list_blocks(const packing_t *packing, const packed_piece_t *pieces, int64_t first,
-                             int64_t count, packed_block_t *blocks, bool *regular, diag_t *diag)
-{
-    const bytes_t stored = {packing->buffer + packing->offset, packing->bytes};
+    const packing_t *packing = &walk->packing;
     const int64_t bytes = packing->elements * packing->size;
     blocks_header_t header;
-    TRY(blocks_read_header(stored, bytes, &header, diag));
+    TRY(blocks_read_header(field, bytes, &header, diag));
     if (header.decoded_bytes != bytes)
         return FAIL(diag, "it decodes to %" PRId64 " bytes instead of %" PRId64,
                     header.decoded_bytes, bytes);
-    if (blocks_elements(header.block_bytes, packing->size) != packing->block_elements) {
-        *regular = false;
-        return STATUS_OK;
+    walk->irregular = blocks_elements(header.block_bytes, packing->size) != packing->block_elements;
+    walk->next = BLOCKS_HEADER_BYTES;
+    return STATUS_OK;
+}
+
+static status_t take_length(walk_t *walk, const uint8_t *field, diag_t *diag)
+{
+    const int64_t length = load_big32(field);
+    walk->next += BLOCK_LENGTH_BYTES + length;
+    /* LZ4 cannot make twice as much of a block, so no sound length is lost to the 16 bits. */
+    if (length == 0 || length > UINT16_MAX || walk->next > walk->packing.bytes) {
+        blocks_record_bad_length(walk->fields - 1, diag);
+        return STATUS_FAILED;
     }
-    const position_t start = {
-        0, {stored.data + BLOCKS_HEADER_BYTES, stored.count - BLOCKS_HEADER_BYTES}};
-    position_t piece_start = start, position = start;
+    return STATUS_OK;
+}
+
+/* A wrong length shows only further on, so the walk goes to the end whatever is wanted. */
+status_t walk_over(walk_t *walk, bytes_t stretch, diag_t *diag)
+{
+    const int64_t fields = packing_starts(&walk->packing), begin = walk->seen;
+    walk->seen += stretch.count;
+    while (walk->fields < fields && walk->next < walk->seen && !walk->irregular) {
+        const int64_t bytes = walk->fields ? BLOCK_LENGTH_BYTES : BLOCKS_HEADER_BYTES;
+        const int64_t from = max64(walk->next, begin), to = min64(walk->next + bytes, walk->seen);
+        const uint8_t *field = stretch.data + (from - begin);
+        if (to - from < bytes) {
+            memcpy(walk->split + (from - walk->next), field, (size_t)(to - from));
+            field = walk->split;
+            if (to < walk->next + bytes)
+                break;
+        }
+        TRY(walk->fields ? take_length(walk, field, diag)
+                         : take_header(walk, (bytes_t){field, bytes}, diag));
+        walk->starts[walk->fields++] = (uint32_t)walk->next;
+    }
+    return STATUS_OK;
+}
+
+static packed_block_t entry_of(const walk_t *walk, int64_t block, int64_t piece)
+{
+    const packing_t *packing = &walk->packing;
+    const int64_t shuffled = shuffled_elements(packing);
+    const int64_t first = min64(block * packing->block_elements, shuffled);
+    const bool is_tail = first == shuffled;
+    const int64_t count =
+        is_tail ? packing->elements - shuffled : min64(packing->block_elements, shuffled - first);
+    const int64_t start = walk->starts[block] + (is_tail ? 0 : BLOCK_LENGTH_BYTES);
+    const int64_t stored = is_tail ? count * packing->size : walk->starts[block + 1] - start;
+    return (packed_block_t){(uint32_t)(packing->offset + start), (uint32_t)piece, (uint32_t)first,
+                            (uint16_t)stored, (uint16_t)count};
+}
+
+status_t walk_list_blocks(const walk_t *walk, const packed_piece_t *pieces, int64_t first,
+                          int64_t count, packed_block_t *blocks, diag_t *diag)
+{
+    const packing_t *packing = &walk->packing;
+    if (walk->irregular)
+        return STATUS_OK;
+    if (walk->fields == 0) /* which says that the bytes are too few */
+        return blocks_read_header((bytes_t){walk->split, walk->seen}, 0, &(blocks_header_t){0},
+                                  diag);
+    if (walk->fields < packing_starts(packing)) {
+        blocks_record_bad_length(walk->fields - 1, diag);
+        return STATUS_FAILED;
+    }
+    if (walk->next + packing->elements % 8 * packing->size > packing->bytes)
+        return FAIL(diag, "it ends before its last elements");
     for (int64_t piece = first; piece < first + count; piece++) {
         const block_range_t range = packing_blocks(packing, &pieces[piece]);
-        if (range.first < position.block)
-            position = range.first < piece_start.block ? start : piece_start;
-        TRY(skip_to(packing, &position, range.first, diag));
-        piece_start = position;
-        for (int64_t i = 0; i < range.count; i++, blocks++) {
-            TRY(step(packing, &position, blocks, diag));
-            blocks->piece = (uint32_t)piece;
-        }
+        for (int64_t i = 0; i < range.count; i++)
+            *blocks++ = entry_of(walk, range.first + i, piece);
     }
-    /* A wrong length shows only further on, so the walk goes to the end whatever is wanted. */
-    return skip_to(packing, &position, block_of(packing, packing->elements - 1) + 1, diag);
+    return STATUS_OK;
 }

@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 
 #include "io/mosaic.h"
+#include "io/packing.h"
 #include "io/strided.h"
 
 /* Selected elements along one axis, a step apart in the store and adjacent in the box. */
@@ -56,6 +57,11 @@ typedef struct {
     int64_t first_block;
 } packed_chunk_t;
 
+static inline int64_t packed_chunk_end(const packed_chunk_t *chunk)
+{
+    return chunk->offset + chunk->store->places[chunk->chunk].bytes;
+}
+
 struct reading {
     int rank, row_axis;
     int64_t size; /* of an element */
@@ -72,7 +78,8 @@ struct reading {
     atomic_bool irregular;
     LIST(packed_chunk_t) chunks;
     LIST(packed_piece_t) pieces;
-    int64_t blocks_offset, stored_offset;
+    packed_layout_t layout;
+    int64_t room_bytes;
 };
 
 /* Starts a plan afresh, up to its patches. */
@@ -81,6 +88,8 @@ status_t plan_patches(reading_t *reading, const source_t *source, const selectio
 
 unit_t plan_unit(const reading_t *reading, const patch_t *patch, int64_t index);
 
+/* Only the expected sizes are set. */
+packing_t plan_packing(const store_t *store);
+
 status_t plan_run_units(const reading_t *reading, const task_t *task, codec_scratch_t *scratch,
                         diag_t *diag);
-status_t plan_run_packed(reading_t *reading, const task_t *task, diag_t *diag);

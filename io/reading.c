@@ -286,7 +286,7 @@ int64_t reading_task_count(const reading_t *reading)
 status_t reading_run_task(reading_t *reading, int64_t task, codec_scratch_t *scratch, diag_t *diag)
 {
     if (reading->packed)
-        return plan_run_packed(reading, &reading->tasks.items[task], diag);
+        return reading_run_packed(reading, task, NULL, scratch, diag);
     return plan_run_units(reading, &reading->tasks.items[task], scratch, diag);
 }
 

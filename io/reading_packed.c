@@ -1,39 +1,45 @@
-/* Readings that leave bitshuffle-LZ4 chunks compressed. The plan fixes the place of every piece,
- * block and stored byte, so that tasks share nothing. */
-#include <string.h>
-
-#include "io/blocks.h"
-#include "io/packing.h"
+/* Plans that leave bitshuffle-LZ4 chunks compressed. They fix the place of every piece, block and
+ * stored byte, so that tasks share nothing. */
 #include "io/plan.h"
 
 enum { ALIGNMENT = 64 };
 
-static int64_t buffer_bytes(int64_t pieces, int64_t blocks, int64_t stored)
+static int64_t tables_bytes(int64_t pieces, int64_t blocks)
 {
     return round_up(pieces * (int64_t)sizeof(packed_piece_t), ALIGNMENT) +
-           round_up(blocks * (int64_t)sizeof(packed_block_t), ALIGNMENT) + stored + PACKED_SLACK;
+           round_up(blocks * (int64_t)sizeof(packed_block_t), ALIGNMENT);
 }
 
-int64_t reading_packed_capacity(const source_t *source, int64_t chunks, int64_t pieces)
+static int64_t buffer_bytes(int64_t pieces, int64_t blocks, int64_t stored)
 {
+    return tables_bytes(pieces, blocks) + stored + PACKED_SLACK;
+}
+
+packed_capacity_t reading_packed_capacity(const source_t *source, int64_t chunks, int64_t pieces)
+{
+    /* The parts of a virtual dataset can cut more pieces than its chunks suggest. */
+    enum { TABLES_MARGIN = 4 };
     if (source->packing.chunk_bytes == 0)
-        return 0;
+        return (packed_capacity_t){0};
     const int64_t most = UINT32_MAX / ALIGNMENT * ALIGNMENT;
     pieces = min64(pieces, most);
     /* A cut between two pieces may fall inside a block, which is then listed for both. */
     const int64_t blocks =
         min64(mul_saturated(chunks, source->packing.chunk_blocks), most) + pieces;
     const int64_t stored = min64(mul_saturated(chunks, source->packing.chunk_bytes), most);
-    return min64(round_up(buffer_bytes(pieces, blocks, stored), ALIGNMENT), most);
+    const int64_t bytes = min64(round_up(buffer_bytes(pieces, blocks, stored), ALIGNMENT), most);
+    return (packed_capacity_t){
+        bytes, .tables = min64(bytes, TABLES_MARGIN * tables_bytes(pieces, blocks))};
 }
 
 typedef struct {
     reading_t *reading;
     packed_layout_t *layout;
-    int64_t capacity, stored;
+    packed_capacity_t capacity;
+    int64_t stored;
 } packer_t;
 
-static packing_t packing_of(const store_t *store)
+packing_t plan_packing(const store_t *store)
 {
     return (packing_t){.size = dtype_size(store->element.dtype),
                        .elements = shape_count(&store->chunk),
@@ -54,10 +60,11 @@ static bool add_piece(packer_t *packer, const store_t *store, packed_piece_t pie
         piece.run_count = (uint32_t)strided.run;
     }
     PUSH(packer->reading->pieces, piece);
-    const packing_t packing = packing_of(store);
+    const packing_t packing = plan_packing(store);
     packer->layout->block_count += packing_blocks(&packing, &piece).count;
-    return buffer_bytes(packer->reading->pieces.count, packer->layout->block_count,
-                        packer->stored) <= packer->capacity;
+    const int64_t pieces = packer->reading->pieces.count, blocks = packer->layout->block_count;
+    return tables_bytes(pieces, blocks) <= packer->capacity.tables &&
+           buffer_bytes(pieces, blocks, packer->stored) <= packer->capacity.bytes;
 }
 
 /* A piece has no steps, so a span with a step gives one piece per element. False once too large. */
@@ -128,14 +135,27 @@ static bool add_chunks(packer_t *packer)
     return true;
 }
 
+/* A courier's room costs as much empty as full, so a task takes all the chunks that fit. */
+static void cut_tasks(reading_t *reading)
+{
+    const packed_chunk_t *chunks = reading->chunks.items;
+    const int64_t count = reading->chunks.count, most = max64(reading->room_bytes, TASK_BYTES);
+    for (int64_t first = 0, next = 1; first < count; first = next++) {
+        while (next < count && packed_chunk_end(&chunks[next]) - chunks[first].offset <= most)
+            next++;
+        PUSH(reading->tasks, (task_t){.first = first, .count = next - first});
+    }
+}
+
 status_t reading_plan_packed(reading_t *reading, const source_t *source,
-                             const selection_t *selection, void *buffer, int64_t capacity,
+                             const selection_t *selection, void *buffer, packed_capacity_t capacity,
                              packed_layout_t *layout, diag_t *diag)
 {
     TRY(plan_patches(reading, source, selection, buffer, diag));
     reading->packed = true;
     *layout = (packed_layout_t){.element_size = reading->size};
-    packer_t packer = {reading, layout, min64(capacity, UINT32_MAX), 0};
+    packer_t packer = {reading, layout, capacity, 0};
+    packer.capacity.bytes = min64(capacity.bytes, UINT32_MAX);
     if (!add_chunks(&packer)) {
         *layout = (packed_layout_t){.element_size = reading->size};
         reading->decoded_bytes = 0;
@@ -144,66 +164,12 @@ status_t reading_plan_packed(reading_t *reading, const source_t *source,
     }
     const int64_t pieces = reading->pieces.count;
     layout->bytes = buffer_bytes(pieces, layout->block_count, packer.stored);
-    layout->blocks_offset = buffer_bytes(pieces, 0, 0) - PACKED_SLACK;
-    reading->blocks_offset = layout->blocks_offset;
-    reading->stored_offset = layout->bytes - PACKED_SLACK - packer.stored;
+    layout->blocks_offset = tables_bytes(pieces, 0);
+    layout->stored_offset = tables_bytes(pieces, layout->block_count);
+    reading->layout = *layout;
+    reading->room_bytes = capacity.room_bytes;
     reading->stored_bytes = packer.stored;
 
-    const packed_chunk_t *chunks = reading->chunks.items;
-    for (int64_t first = 0, next = 0; first < reading->chunks.count; first = next) {
-        while (next < reading->chunks.count &&
-               chunks[next].offset - chunks[first].offset < TASK_BYTES / 2)
-            next++;
-        PUSH(reading->tasks, (task_t){.first = first, .count = next - first});
-    }
-    return STATUS_OK;
-}
-
-static const chunk_place_t *place_of(const packed_chunk_t *chunk)
-{
-    return &chunk->store->places[chunk->chunk];
-}
-
-static status_t list_blocks(reading_t *reading, const packed_chunk_t *chunk, diag_t *diag)
-{
-    const packed_piece_t *pieces = reading->pieces.items + chunk->first_piece;
-    memcpy((packed_piece_t *)reading->buffer + chunk->first_piece, pieces,
-           (size_t)chunk->piece_count * sizeof *pieces);
-    packing_t packing = packing_of(chunk->store);
-    packing.buffer = reading->buffer;
-    packing.offset = reading->stored_offset + chunk->offset;
-    packing.bytes = place_of(chunk)->bytes;
-    packed_block_t *blocks = (packed_block_t *)(reading->buffer + reading->blocks_offset);
-    bool regular = true;
-    TRY(packing_list_blocks(&packing, reading->pieces.items, chunk->first_piece, chunk->piece_count,
-                            blocks + chunk->first_block, &regular, diag));
-    if (!regular)
-        atomic_store(&reading->irregular, true);
-    return STATUS_OK;
-}
-
-status_t plan_run_packed(reading_t *reading, const task_t *task, diag_t *diag)
-{
-    const packed_chunk_t *end = reading->chunks.items + task->first + task->count;
-    const packed_chunk_t *loaded = reading->chunks.items + task->first;
-    for (const packed_chunk_t *chunk = loaded; chunk < end; chunk++) {
-        status_t status = STATUS_OK;
-        if (chunk == loaded) {
-            const int64_t address = place_of(chunk)->address;
-            int64_t bytes = 0;
-            for (; loaded < end && loaded->store == chunk->store &&
-                   place_of(loaded)->address == address + bytes;
-                 loaded++)
-                bytes += place_of(loaded)->bytes;
-            uint8_t *stored = reading->buffer + reading->stored_offset + chunk->offset;
-            status = file_read(chunk->store->file, stored, bytes, address, diag);
-        }
-        if (status == STATUS_OK)
-            status = list_blocks(reading, chunk, diag);
-        if (status != STATUS_OK) {
-            store_blame(chunk->store, chunk->chunk, diag);
-            return status;
-        }
-    }
+    cut_tasks(reading);
     return STATUS_OK;
 }

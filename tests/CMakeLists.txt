@@ -39,8 +39,9 @@ if(H5MILL_CUDA AND CMAKE_CUDA_COMPILER)
   target_link_libraries(h5mill_ceilings PRIVATE h5mill_base CUDA::cudart_static MPI::MPI_C)
   add_executable(h5mill_ablated ../src/cli/main.c bench/ablations.c)
   target_link_libraries(h5mill_ablated PRIVATE h5mill_cli h5mill_engine)
-  target_link_options(h5mill_ablated PRIVATE
-                      LINKER:--wrap=backend_find,--wrap=reading_packed_capacity)
+  foreach(name backend_find reading_packed_capacity tiling_consider_relay mapped_create)
+    target_link_options(h5mill_ablated PRIVATE LINKER:--wrap=${name})
+  endforeach()
   set_target_properties(h5mill_ceilings h5mill_ablated PROPERTIES
                         RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 endif()

@@ -33,6 +33,7 @@ typedef struct {
 typedef struct {
     int64_t bytes; /* of the whole buffer that is in use, PACKED_SLACK included */
     int64_t blocks_offset, block_count; /* the pieces start at offset 0 */
+    int64_t stored_offset;
     int64_t element_size;
     int64_t block_bytes;         /* no block decodes to more */
     int64_t stride[PACKED_RANK]; /* of the box, in elements */

@@ -65,7 +65,7 @@ void keep_by_rule(planner_t *planner, node_t *node, bool *visited)
 static double blame(const buffer_t *buffer, tiling_t tiling)
 {
     if (tiling == TILING_TOO_LARGE)
-        return (double)buffer->bytes + (double)buffer->packed_capacity;
+        return (double)buffer->bytes + (double)buffer->packed.bytes;
     return buffer->role == BUFFER_LOADED ? buffer->cost : 0;
 }
 
@@ -121,7 +121,7 @@ bool keep_a_copy(planner_t *planner, const pass_t *pass, tiling_t tiling)
              keep_if_new(planner, it->split)))
             return true;
     /* Of a decoded input, any part can be read alone. */
-    if (worst->decoding_cost > 0 && (tiling == TILING_WASTEFUL || worst->packed_capacity) &&
+    if (worst->decoding_cost > 0 && (tiling == TILING_WASTEFUL || worst->packed.bytes) &&
         keep_if_new(planner,
                     worst->rows && worst->rows->kind == NODE_NONZERO ? worst->node : worst->from))
         return true;

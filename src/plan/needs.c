@@ -169,8 +169,8 @@ static void measure_load(const lowering_t *lowering, buffer_t *buffer, needs_t *
         needs->largest_chunk = max64(needs->largest_chunk, chunk_bytes(&info->chunk, info->dtype));
     if (stored.input && !buffer->resident &&
         !(buffer->rows && info->chunk.extent[buffer->row_axis] > 1))
-        buffer->packed_capacity = reading_packed_capacity(stored.input, chunks, chunks);
-    if (buffer->resident || buffer->packed_capacity)
+        buffer->packed = reading_packed_capacity(stored.input, chunks, chunks);
+    if (buffer->resident || buffer->packed.bytes)
         needs->spare = max64(needs->spare, buffer->bytes);
     if (buffer->rows) /* the list, and what the reader makes of it */
         claim(&needs->row_lists,
@@ -179,10 +179,16 @@ static void measure_load(const lowering_t *lowering, buffer_t *buffer, needs_t *
         claim(&needs->resident_inputs, stored.input ? buffer->bytes : 0);
         return;
     }
-    const int64_t staged = buffer->packed_capacity ? buffer->packed_capacity : buffer->bytes;
-    buffer->host_offset = claim(&needs->slot_in, staged);
+    const int64_t staged = buffer->packed.bytes ? buffer->packed.bytes : buffer->bytes;
+    const bool relayed = buffer->packed.bytes && lowering->pass->relays;
+    if (relayed)
+        buffer->packed.room_bytes = ROOM_BYTES;
+    else
+        buffer->packed.tables = buffer->packed.bytes;
+    buffer->host_offset = claim(&needs->slot_in, relayed ? buffer->packed.tables : staged);
     claim(&needs->transfer, staged);
-    buffer->packed_offset = claim(&needs->workspace, buffer->packed_capacity);
+    buffer->packed_offset =
+        claim(relayed ? &needs->landing : &needs->workspace, buffer->packed.bytes);
     needs->tasks += min64(info->whole_chunks ? chunks : INT32_MAX, ceil_div(staged, TASK_BYTES));
 }
 

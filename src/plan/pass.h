@@ -2,6 +2,7 @@
  * which kernels to run on which buffers, and what to write. */
 #pragma once
 
+#include "io/reading.h"
 #include "plan/kept.h"
 #include "plan/region.h"
 
@@ -49,9 +50,11 @@ typedef struct {
     /* A load reads `from`; with `rows`, those along row_axis. */
     node_t *from, *rows;
     int row_axis;
-    bool original;           /* see kept_source */
-    int64_t packed_capacity; /* 0 if readers decode it */
-    int64_t packed_offset; /* in the workspace: of a packed load, or an encoded output's scratch */
+    bool original;            /* see kept_source */
+    packed_capacity_t packed; /* zeros if readers decode it */
+    /* Of a packed load, or of an encoded output's scratch: in the workspace, but for a load that is
+     * relayed in the slot's landing. */
+    int64_t packed_offset;
 
     /* For the planner. */
     int consumer;  /* of the buffers that asked for this one, the furthest from a sink */
@@ -82,6 +85,7 @@ typedef struct {
     int64_t slot_in, slot_out;                /* pinned, for each slot */
     int64_t transfer;                         /* about how much of those a batch fills */
     int64_t workspace;                        /* on the device, for each stream */
+    int64_t landing;                          /* on the device, for each slot */
     int64_t resident, state, resident_inputs; /* on the device; the first includes the others */
     int64_t spare;         /* host memory for a resident load, or a batch that cannot be packed */
     int64_t row_lists;     /* host memory for each slot's picked rows */
@@ -106,7 +110,17 @@ typedef struct {
     needs_t needs;
     int64_t slots, streams, threads;
     bool within_comfort; /* see limits_t */
+    bool relays;         /* packed loads; see ring/relay.h */
 } pass_t;
+
+/* Smaller rooms cost too many calls, and more of them leave the cache. */
+enum { ROOM_BYTES = 3 << 20, ROOMS_A_THREAD = 2 };
+
+/* The pinned memory of the relay. */
+static inline int64_t pass_room_bytes(const pass_t *pass)
+{
+    return pass->relays ? pass->threads * ROOMS_A_THREAD * ROOM_BYTES : 0;
+}
 
 /* Leaves the sinks and the grid. */
 void pass_clear_lowering(pass_t *pass);

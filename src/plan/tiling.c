@@ -17,6 +17,8 @@ enum {
     GOOD_POINTS = 1 << 30, /* a run can stop and be saved only between batches */
     BATCHES_A_RANK = 8,
     DEFAULT_SLOTS = 6,
+    RELAYED_SLOTS = 16,
+    LEAST_RELAYED = 4 * ROOM_BYTES, /* smaller slots stay in the cache as they are */
     MOST_DEFAULT_SLOTS = 34,
     DEFAULT_STREAMS = 3,
     CHUNKS_A_THREAD = 3, /* stored, decoded, and in between two filters */
@@ -43,10 +45,12 @@ static memory_use_t memory_with(const pass_t *pass, const limits_t *limits, int6
                                 int64_t resident)
 {
     const needs_t *needs = &pass->needs;
-    const double device = (double)pass->streams * (double)needs->workspace + (double)resident;
+    const double device = (double)pass->streams * (double)needs->workspace +
+                          (double)pass->slots * (double)needs->landing + (double)resident;
     const double host =
         (double)pass->slots * (double)(needs->slot_in + needs->slot_out + needs->row_lists) +
-        (double)pass->threads * CHUNKS_A_THREAD * (double)needs->largest_chunk + (double)kept;
+        (double)pass->threads * CHUNKS_A_THREAD * (double)needs->largest_chunk +
+        (double)pass_room_bytes(pass) + (double)kept;
     return (memory_use_t){sum_of(host + (limits->shares_host_memory ? device : 0)), sum_of(device)};
 }
 
@@ -214,6 +218,18 @@ static tiling_t search_tile(search_t *search)
     return !asked_for && costs_more_than(search, WASTEFUL) ? TILING_WASTEFUL : TILING_GOOD;
 }
 
+static void deepen(search_t *search, int64_t slots)
+{
+    pass_t *pass = search->pass;
+    while (pass->slots < min64(slots, ceil_div(pass->tiles, search->limits->ranks))) {
+        pass->slots++;
+        if (!fits(search)) {
+            pass->slots--;
+            return;
+        }
+    }
+}
+
 /* Large chunks leave a batch few tasks, and a batch's shard takes one writer; more batches under
  * way keep all threads busy. */
 static void add_slots(search_t *search)
@@ -224,14 +240,7 @@ static void add_slots(search_t *search)
     if (search->limits->writes_shards && needs->slot_out >= LEAST_TRANSFER)
         wanted =
             max64(wanted, pass->threads * needs->transfer / (needs->slot_in + needs->slot_out));
-    while (pass->slots < min64(min64(wanted + 2, MOST_DEFAULT_SLOTS),
-                               ceil_div(pass->tiles, search->limits->ranks))) {
-        pass->slots++;
-        if (!fits(search)) {
-            pass->slots--;
-            return;
-        }
-    }
+    deepen(search, min64(wanted + 2, MOST_DEFAULT_SLOTS));
 }
 
 tiling_t tiling_choose(pass_t *pass, keeping_t *keeping, const limits_t *limits,
@@ -254,4 +263,17 @@ tiling_t tiling_choose(pass_t *pass, keeping_t *keeping, const limits_t *limits,
     if (tiling == TILING_GOOD && !limits->buffers)
         add_slots(&search);
     return tiling;
+}
+
+void tiling_consider_relay(pass_t *pass, keeping_t *keeping, const limits_t *limits)
+{
+    pass->relays = true;
+    pass_lower(pass, keeping, false, NULL);
+    search_t search = {.pass = pass, keeping, limits, pass->within_comfort};
+    pass->relays = pass->needs.landing >= LEAST_RELAYED && fits(&search);
+    /* A relayed batch stays longer in its slot, which is now mostly on the device. */
+    const needs_t *needs = &pass->needs;
+    if (pass->relays && !limits->buffers && !limits->shares_host_memory &&
+        needs->slot_in + needs->slot_out < needs->landing)
+        deepen(&search, RELAYED_SLOTS);
 }

@@ -31,3 +31,7 @@ typedef enum {
 /* Sets the tile and the depth, and lowers the pass without steps. */
 tiling_t tiling_choose(pass_t *pass, keeping_t *keeping, const limits_t *limits,
                        bool within_comfort);
+
+/* For a finished pass, whose tile it never changes: turns the relay on where batches are large and
+ * its memory fits. The pass has to be lowered again. */
+void tiling_consider_relay(pass_t *pass, keeping_t *keeping, const limits_t *limits);

@@ -8,6 +8,7 @@ void rig_free(rig_t *rig)
 {
     free(rig->streams.items);
     free(rig->events.items);
+    free(rig->room_events.items);
 }
 
 /* Pinning is slow, so the last pass's block is used again if it can be. A CPU's two blocks count
@@ -29,11 +30,12 @@ static status_t provide_memory(rig_t *rig, memory_kind_t kind, int64_t bytes, di
 
 static status_t provide_streams_and_events(rig_t *rig, const pass_t *pass, diag_t *diag)
 {
-    static const char *const roles[MOMENTS] = {"begun",     "uploaded", "decoded",
+    static const char *const roles[MOMENTS] = {"timing",    "timed",    "landed",
+                                               "begun",     "uploaded", "decoded",
                                                "computing", "computed", "downloaded"};
     if (!rig->origin)
         TRY(rig->backend->event_create(rig->device, "origin", &rig->origin, diag));
-    while (rig->streams.count < pass->streams) {
+    while (rig->streams.count < pass->streams + pass->relays) {
         stream_t *stream = NULL;
         TRY(rig->backend->stream_create(rig->device, &stream, diag));
         PUSH(rig->streams, stream);
@@ -43,6 +45,11 @@ static status_t provide_streams_and_events(rig_t *rig, const pass_t *pass, diag_
         for (int moment = 0; moment < MOMENTS; moment++)
             TRY(rig->backend->event_create(rig->device, roles[moment], &events.at[moment], diag));
         PUSH(rig->events, events);
+    }
+    while (rig->room_events.count < pass_room_bytes(pass) / ROOM_BYTES) {
+        event_t *event = NULL;
+        TRY(rig->backend->event_create(rig->device, "emptied", &event, diag));
+        PUSH(rig->room_events, event);
     }
     return STATUS_OK;
 }
@@ -54,16 +61,22 @@ status_t issuer_allocate(issuer_t *issuer, diag_t *diag)
     const needs_t *needs = &pass->needs;
     const int64_t slot_bytes = needs->slot_in + needs->slot_out + STATUS_ROOM;
     TRY(provide_streams_and_events(rig, pass, diag));
-    TRY(provide_memory(rig, MEMORY_PINNED, pass->slots * slot_bytes, diag));
-    TRY(provide_memory(rig, MEMORY_DEVICE,
-                       needs->resident + pass->streams * (needs->workspace + STATUS_ROOM), diag));
+    const int64_t landings_at = needs->resident + pass->streams * (needs->workspace + STATUS_ROOM);
+    TRY(provide_memory(rig, MEMORY_PINNED, pass_room_bytes(pass) + pass->slots * slot_bytes, diag));
+    TRY(provide_memory(rig, MEMORY_DEVICE, landings_at + pass->slots * needs->landing, diag));
+    char *pinned = rig->memory[MEMORY_PINNED].start;
+    if (pass->relays)
+        issuer->relay = relay_create(rig, rig->streams.items[pass->streams], pinned, pass->threads);
     issuer->slots = NEW(slot_t, pass->slots);
     for (int64_t i = 0; i < pass->slots; i++) {
         slot_t *slot = &issuer->slots[i];
-        slot->in = rig->memory[MEMORY_PINNED].start + i * slot_bytes;
+        slot->in = pinned + pass_room_bytes(pass) + i * slot_bytes;
         slot->out = slot->in + needs->slot_in;
         slot->status = (int32_t *)(slot->out + needs->slot_out);
         slot->at = rig->events.items[i].at;
+        slot->reads.landing = (landing_t){
+            issuer->relay, rig->memory[MEMORY_DEVICE].start + landings_at + i * needs->landing,
+            .at = slot->at};
     }
     return STATUS_OK;
 }
@@ -195,6 +208,26 @@ status_t issuer_prepare(issuer_t *issuer, diag_t *diag)
     return status;
 }
 
+static bool arrives_packed(const move_part_t *part)
+{
+    return part->planned && part->packed && !reading_is_irregular(part->reading);
+}
+
+/* The stored bytes are on their way already. */
+static status_t await_landing(const issuer_t *issuer, stream_t *stream, const slot_t *slot,
+                              diag_t *diag)
+{
+    const backend_t *backend = issuer->task->rig->backend;
+    const transfer_t *reads = &slot->reads;
+    for (const move_part_t *part = reads->parts; part < reads->parts + reads->part_count; part++)
+        if (arrives_packed(part))
+            TRY(backend->upload(
+                issuer->relay->stream, reads->landing.memory + part->packed->packed_offset,
+                slot->in + part->packed->host_offset, part->layout.stored_offset, diag));
+    TRY(backend->event_record(issuer->relay->stream, slot->at[AT_LANDED], diag));
+    return backend->stream_wait(stream, slot->at[AT_LANDED], diag);
+}
+
 static status_t upload_loads(issuer_t *issuer, stream_t *stream, const slot_t *slot, arena_t arena,
                              diag_t *diag)
 {
@@ -206,12 +239,12 @@ static status_t upload_loads(issuer_t *issuer, stream_t *stream, const slot_t *s
         const char *from = slot->in + buffer->host_offset;
         if (!part->planned)
             continue;
-        if (!buffer->packed_capacity)
+        if (!buffer->packed.bytes)
             TRY(backend->upload(stream, buffer_address(buffer, 0, arena), from,
                                 box_bytes(&slot->reads.batch.box[i], buffer->node->dtype), diag));
         else if (reading_is_irregular(part->reading))
             TRY(load_aside(issuer, stream, slot->reads.number, i, arena, diag));
-        else
+        else if (!issuer->relay)
             TRY(backend->upload(stream, arena.workspace + buffer->packed_offset, from,
                                 part->layout.bytes, diag));
     }
@@ -221,15 +254,13 @@ static status_t upload_loads(issuer_t *issuer, stream_t *stream, const slot_t *s
 static status_t unpack_loads(const issuer_t *issuer, stream_t *stream, const slot_t *slot,
                              arena_t arena, diag_t *diag)
 {
-    const pass_t *pass = issuer->task->pass;
-    for (int64_t i = 0; i < pass->buffers.count; i++) {
-        const buffer_t *buffer = &pass->buffers.items[i];
-        const move_part_t *part = &slot->reads.parts[i];
-        if (part->planned && buffer->packed_capacity && !reading_is_irregular(part->reading))
+    const transfer_t *reads = &slot->reads;
+    const char *packed = issuer->relay ? reads->landing.memory : arena.workspace;
+    for (const move_part_t *part = reads->parts; part < reads->parts + reads->part_count; part++)
+        if (arrives_packed(part))
             TRY(issuer->task->rig->backend->unpack(
-                stream, &part->layout, arena.workspace + buffer->packed_offset,
-                buffer_address(buffer, 0, arena), status_word(arena), diag));
-    }
+                stream, &part->layout, packed + part->packed->packed_offset,
+                buffer_address(part->packed, 0, arena), status_word(arena), diag));
     return STATUS_OK;
 }
 
@@ -266,6 +297,8 @@ status_t issuer_issue(issuer_t *issuer, int64_t number, diag_t *diag)
     const slot_t *slot = &issuer->slots[number % pass->slots];
     stream_t *stream = issuer->task->rig->streams.items[number % pass->streams];
     const arena_t arena = arena_of_stream(issuer, number % pass->streams);
+    if (issuer->relay)
+        TRY(await_landing(issuer, stream, slot, diag));
     TRY(backend->event_record(stream, slot->at[AT_BEGUN], diag));
     TRY(upload_loads(issuer, stream, slot, arena, diag));
     TRY(backend->event_record(stream, slot->at[AT_UPLOADED], diag));
@@ -291,7 +324,7 @@ static status_t explain_bad_block(const issuer_t *issuer, int64_t tile, diag_t *
     status_t status = STATUS_OK;
     for (int64_t i = 0; i < pass->buffers.count && status == STATUS_OK; i++) {
         transfer_begin(&transfer, pass, tile);
-        if (!pass->buffers.items[i].packed_capacity || !transfer.batch.buffer_needed[i])
+        if (!pass->buffers.items[i].packed.bytes || !transfer.batch.buffer_needed[i])
             continue;
         void *memory = NULL;
         file = source_part(pass->buffers.items[i].from->source, 0).file;
@@ -302,6 +335,16 @@ static status_t explain_bad_block(const issuer_t *issuer, int64_t tile, diag_t *
     }
     transfer_free(&transfer);
     return FAIL(diag, "%s: a block does not decode", file);
+}
+
+static status_t review_relay(const issuer_t *issuer, const slot_t *slot, int64_t tile, diag_t *diag)
+{
+    double begin = 0, end = 0;
+    TRY(relay_estimate(&slot->reads.landing, &begin, &end, diag));
+    activity_add(issuer->task->rig->activity,
+                 (timed_span_t){STAGE_UPLOAD, (int)issuer->task->pass->streams, NULL, tile,
+                                issuer->origin + begin, issuer->origin + end});
+    return STATUS_OK;
 }
 
 status_t issuer_review(const issuer_t *issuer, int64_t number, diag_t *diag)
@@ -318,12 +361,14 @@ status_t issuer_review(const issuer_t *issuer, int64_t number, diag_t *diag)
     if (*slot->status)
         return *slot->status == DEVICE_BAD_BLOCK ? explain_bad_block(issuer, tile, diag)
                                                  : fail_check(issuer, *slot->status, diag);
+    if (issuer->relay)
+        TRY(review_relay(issuer, slot, tile, diag));
     double now = issuer->origin;
-    for (int moment = 0; moment < MOMENTS; moment++) {
+    for (int moment = AT_BEGUN; moment < MOMENTS; moment++) {
         double seconds = 0;
-        TRY(rig->backend->event_seconds(moment ? slot->at[moment - 1] : rig->origin,
+        TRY(rig->backend->event_seconds(moment > AT_BEGUN ? slot->at[moment - 1] : rig->origin,
                                         slot->at[moment], &seconds, diag));
-        if (moment > 0 && ends_at[moment] != STAGE_SETUP)
+        if (moment > AT_BEGUN && ends_at[moment] != STAGE_SETUP)
             activity_add(rig->activity,
                          (timed_span_t){ends_at[moment], (int)(number % pass->streams), NULL, tile,
                                         now, now + seconds});
@@ -379,6 +424,7 @@ void issuer_free(issuer_t *issuer)
         transfer_free(&issuer->slots[i].reads);
         transfer_free(&issuer->slots[i].writes);
     }
+    relay_destroy(&issuer->relay);
     free(issuer->slots);
     free(issuer->user);
     free(issuer->spare);

@@ -14,6 +14,7 @@ typedef struct {
     const ring_task_t *task;
     crew_t *readers;
     slot_t *slots;
+    relay_t *relay;          /* NULL if the pass has none */
     module_t *fused, **user; /* the second for each step */
     char *spare;             /* see needs_t; allocated when first used */
     double origin;           /* clock_seconds at the rig's origin event */

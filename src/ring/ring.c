@@ -1,7 +1,8 @@
 /* Three threads move batches on, each raising one counter: the feeder starts a batch's reads, the
  * issuer queues its device work, and the drainer starts its writes. Batch b uses slot b % N.
  *
- *   the input half of a slot is refilled only after the event behind its upload;
+ *   the input half of a slot is refilled only after the event behind its upload,
+ *   and its landing, where there is a relay, only after the batch has been drained;
  *   the output half is read only after the event behind its download,
  *   and downloaded into again only after its writes have ended.
  *
@@ -63,7 +64,8 @@ static void note_status(ring_t *ring, status_t status, const diag_t *diag)
 /* Only the feeder shortens a leg, so no batch beyond its end has been started. */
 static bool may_feed(ring_t *ring, int64_t batch)
 {
-    if (!await_counter(ring, &ring->issued, batch - ring->slots + 1))
+    if (!await_counter(ring, ring->issuer.relay ? &ring->drained : &ring->issued,
+                       batch - ring->slots + 1))
         return false;
     monitor_enter(&ring->lock);
     const bool may = batch == ring->begin || clock_seconds() < ring->deadline;
@@ -88,7 +90,7 @@ static status_t feed(ring_t *ring, diag_t *diag)
             const buffer_t *buffer = &task->pass->buffers.items[i];
             if (buffer->role == BUFFER_LOADED && slot->reads.batch.buffer_needed[i])
                 TRY(transfer_plan_read(&slot->reads, task, i, slot->in + buffer->host_offset,
-                                       buffer->packed_capacity > 0, diag));
+                                       buffer->packed.bytes > 0, diag));
         }
         transfer_submit(&slot->reads, &ring->readers);
         raise_counter(ring, &ring->fed);

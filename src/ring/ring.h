@@ -7,8 +7,12 @@
 #include "ranks/team.h"
 #include "ring/activity.h"
 
-/* The moments in a batch's life on its stream, each with an event in its slot. */
+/* The moments in a batch's life, each with an event in its slot. The first three lie on the relay's
+ * stream, and the others on its own. */
 typedef enum {
+    AT_TIMING,
+    AT_TIMED,
+    AT_LANDED,
     AT_BEGUN,
     AT_UPLOADED,
     AT_DECODED,
@@ -30,6 +34,7 @@ typedef struct {
     activity_t *activity;
     LIST(stream_t *) streams;
     LIST(slot_events_t) events;
+    LIST(event_t *) room_events;
     event_t *origin; /* of the device's clock */
     struct {
         char *start;

@@ -27,6 +27,7 @@ void transfer_begin(transfer_t *transfer, const pass_t *pass, int64_t tile)
         transfer->parts = NEW(move_part_t, pass->buffers.count);
     transfer->part_count = pass->buffers.count;
     transfer->number = tile;
+    transfer->landing.bytes = 0;
     for (int64_t i = 0; i < transfer->part_count; i++)
         transfer->parts[i].planned = false;
     batch_place(&transfer->batch, pass, tile);
@@ -65,9 +66,10 @@ status_t transfer_plan_read(transfer_t *transfer, const ring_task_t *task, int64
     if (!part->reading)
         part->reading = reading_create();
     part->planned = true;
+    part->packed = packed ? buffer : NULL;
     if (packed)
-        return reading_plan_packed(part->reading, source, &selection, memory,
-                                   buffer->packed_capacity, &part->layout, diag);
+        return reading_plan_packed(part->reading, source, &selection, memory, buffer->packed,
+                                   &part->layout, diag);
     return reading_plan(part->reading, source, &selection, memory, diag);
 }
 
@@ -88,20 +90,30 @@ void transfer_plan_write(transfer_t *transfer, const sink_t *sink, target_t *tar
         writing_plan(part->writing, target, box, memory);
 }
 
+static status_t run_part(transfer_t *transfer, const move_part_t *part, int64_t task, int worker,
+                         diag_t *diag)
+{
+    codec_scratch_t *scratch = transfer->crew->scratch[worker];
+    if (!part->reading)
+        return writing_run_task(part->writing, task, scratch, diag);
+    if (part->packed && transfer->landing.relay)
+        return relay_run_task(&transfer->landing, part->packed->packed_offset, worker,
+                              part->reading, task, scratch, diag);
+    return reading_run_task(part->reading, task, scratch, diag);
+}
+
 static status_t run_task(void *context, int64_t task, int worker, diag_t *diag)
 {
-    const transfer_t *transfer = context;
+    transfer_t *transfer = context;
     const rig_t *rig = transfer->crew->rig;
     const move_part_t *part = transfer->parts;
     for (; task >= part->tasks; part++)
         task -= part->tasks;
     const stage_t stage = part->reading ? STAGE_READ : STAGE_WRITE;
-    codec_scratch_t *scratch = transfer->crew->scratch[worker];
     const double begin = activity_enter(rig->activity, stage);
     if (rig->backend->range_begin)
         rig->backend->range_begin(stage_name(stage));
-    const status_t status = part->reading ? reading_run_task(part->reading, task, scratch, diag)
-                                          : writing_run_task(part->writing, task, scratch, diag);
+    const status_t status = run_part(transfer, part, task, worker, diag);
     if (rig->backend->range_end)
         rig->backend->range_end();
     activity_leave(rig->activity,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/pool.h"
-#include "ring/ring.h"
+#include "ring/relay.h"
 
 typedef struct {
     pool_t *pool;
@@ -20,6 +20,7 @@ typedef struct {
     writing_t *writing;
     bool planned;
     int64_t tasks;
+    const buffer_t *packed; /* if the read is */
     packed_layout_t layout; /* of a packed read */
 } move_part_t;
 
@@ -30,6 +31,7 @@ typedef struct {
     move_part_t *parts; /* for each of the pass's buffers */
     int64_t part_count;
     LIST(int64_t) rows;
+    landing_t landing; /* with a relay, which the caller sets, packed reads go there */
     crew_t *crew;
     work_t work;
     bool under_way;

@@ -98,9 +98,11 @@ class Run:
 
 PLAIN = [Run(repeats=3)]
 WRITING = [Run("--no-sync --shards", repeats=3), Run("--no-sync", repeats=3), Run()]
+UNMAPPED = [Run("--no-sync", without="mapping")]
 IDEAS = [
     Run("--streams 1"),
     Run("--buffers 1 --streams 1"),
+    Run(without="relay"),
     Run(without="pinning"),
     Run(without="gpu-decoding"),
 ]
@@ -110,7 +112,7 @@ JOBS = {
     "detector": (w.detector, 32768, "detector", w.check_detector, PLAIN, [Run("", 4, 3), *IDEAS]),
     "dense": (w.dense, 8192, "detector", w.check_detector, PLAIN, [Run(cold=True)]),
     "recompress": (w.detector, 8192, "recompress", w.check_recompress, WRITING, []),
-    "tomo": (w.tomo, 1024, "tomo", w.check_tomo, WRITING, []),
+    "tomo": (w.tomo, 1024, "tomo", w.check_tomo, WRITING, UNMAPPED),
     "climate": (w.climate, 4096, "climate", w.check_climate, PLAIN, []),
 }
 
@@ -142,7 +144,8 @@ def run_job(name, folder, arguments):
             figures.append(run.share_of_ceiling(report, source))
         busy = ", ".join(f"{stage} {s:.2f}" for stage, s in report["ranks"][0]["busy"].items())
         print(f"  {run}: {', '.join(figures)}")
-        print(f"    streaming {report['streaming_seconds']:.2f} s; busy: {busy}", flush=True)
+        inside = f"inside {report['seconds']:.2f} s, streaming {report['streaming_seconds']:.2f} s"
+        print(f"    {inside}; busy: {busy}", flush=True)
 
 
 def run_tiny(folder):

@@ -1,7 +1,7 @@
 /* What the host allows any program, in GB/s:
  *   ceilings read FILE       from the page cache through pinned memory to the GPU
  *   ceilings direct FILE     from the disk itself
- *   ceilings write FILE      into one new file
+ *   ceilings write FILE      into one new file, with pwrite
  *   ceilings shards FILE     into a new file per thread
  * `ceilings empty` only starts and ends MPI and CUDA, to be timed from outside. */
 #include <cuda_runtime_api.h>
@@ -26,15 +26,15 @@ typedef struct {
     int descriptor, threads;
     int64_t bytes, piece;
     char *host, *device; /* two pieces for each thread */
+    cudaStream_t stream; /* one for all is a tenth faster than one each */
 } trial_t;
 
 static status_t to_gpu(void *context, int64_t thread, int worker, diag_t *diag)
 {
     (void)worker, (void)diag;
     const trial_t *trial = context;
-    cudaStream_t stream = NULL;
+    cudaStream_t stream = trial->stream;
     cudaEvent_t copied[2];
-    CUDA(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
     for (int i = 0; i < 2; i++)
         CUDA(cudaEventCreateWithFlags(&copied[i], cudaEventDisableTiming));
     for (int64_t at = thread * trial->piece, turn = 0; at < trial->bytes;
@@ -77,6 +77,7 @@ static double measure(trial_t trial, task_body_t body)
     trial.bytes -= trial.bytes % trial.piece;
     if (body == to_gpu) {
         CUDA(cudaHostRegister(trial.host, (size_t)pages.bytes, cudaHostRegisterDefault));
+        CUDA(cudaStreamCreateWithFlags(&trial.stream, cudaStreamNonBlocking));
         CUDA(cudaMalloc((void **)&trial.device, (size_t)pages.bytes));
     }
     MUST(pool_create(trial.threads, &pool, &diag) == STATUS_OK);

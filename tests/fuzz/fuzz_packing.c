@@ -36,18 +36,24 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     const int64_t bytes = packing.elements * packing.size;
     uint8_t *chunk = sample_chunk(bytes);
     const storage_t storage = {.compression = COMPRESSION_BITSHUFFLE_LZ4};
-    bool sound = false, regular = true;
+    const int64_t stretch = 1 + take(&input, 250);
+    bool sound = false;
     uint8_t *stored = damaged_chunk(&input, &storage, (bytes_t){chunk, bytes}, packing.size,
                                     &packing.bytes, &sound);
-    packing.buffer = stored;
     packed_block_t *blocks = NEW(packed_block_t, count);
+    walk_t walk = {packing, .starts = NEW(uint32_t, packing_starts(&packing))};
     diag_t diag = {0};
-    const bool listed =
-        packing_list_blocks(&packing, pieces, 0, PIECES, blocks, &regular, &diag) == STATUS_OK &&
-        regular;
+    bool listed = true;
+    while (listed && walk.seen < packing.bytes)
+        listed = walk_over(&walk,
+                           (bytes_t){stored + walk.seen, min64(stretch, packing.bytes - walk.seen)},
+                           &diag) == STATUS_OK;
+    listed = listed && !walk.irregular &&
+             walk_list_blocks(&walk, pieces, 0, PIECES, blocks, &diag) == STATUS_OK;
     REQUIRE(listed || !sound);
     for (int64_t i = 0; listed && i < count; i++)
         check_block(&packing, &blocks[i]);
+    free(walk.starts);
     free(blocks);
     free(stored);
     free(chunk);

@@ -15,6 +15,8 @@
 
 #include <stdbool.h>
 
+#include "tests/support/wrap.h"
+
 typedef enum {
     FAULT_ALLOCATION,
     FAULT_READ,
@@ -35,9 +37,3 @@ int fault_strike(int error);
 
 /* While this is set, the thread's calls are neither counted nor failed. */
 extern _Thread_local bool fault_exempt;
-
-/* Declares real_NAME and begins faulty_NAME, under the names that the linker's --wrap uses. */
-#define WRAP(type, name, ...)                                 \
-    type real_##name(__VA_ARGS__) __asm__("__real_" #name);   \
-    type faulty_##name(__VA_ARGS__) __asm__("__wrap_" #name); \
-    type faulty_##name(__VA_ARGS__)

@@ -11,6 +11,7 @@
 #include <time.h>
 
 #include "kernels/device.h"
+#include "tests/support/wrap.h"
 
 enum { POISON = 0xA5, MOST_EVENTS = 1024, MOST_FOLDS = 256, MOST_DELAY_MICROSECONDS = 3000 };
 
@@ -161,12 +162,8 @@ static status_t event_seconds(event_t *from, event_t *to, double *seconds, diag_
     return dropped_count ? STATUS_OK : real->event_seconds(from, to, seconds, diag);
 }
 
-/* The linker gives these two their names. */
-const backend_t *real_backend_find(const char *name) __asm__("__real_backend_find");
-const backend_t *stressed_backend_find(const char *name) __asm__("__wrap_backend_find");
-
 /* Wraps the one under test, which conftest.py names. */
-const backend_t *stressed_backend_find(const char *name)
+WRAP(const backend_t *, backend_find, const char *name)
 {
     static backend_t stressed;
     const char *wanted = getenv("H5MILL_TEST_BACKEND");

@@ -63,8 +63,13 @@ static bool unpack_one(const bench_t *bench, const char *stored, int bytes, uint
 {
     const uint32_t offset = STORED_AT + (uint32_t)draw(16);
     const int64_t decoded = count * size, shift = draw(2) * size;
-    const packed_layout_t layout = {
-        (int64_t)offset + bytes + PACKED_SLACK, BLOCKS_AT, 1, size, decoded, {0, 0, 0, 1}};
+    const packed_layout_t layout = {(int64_t)offset + bytes + PACKED_SLACK,
+                                    BLOCKS_AT,
+                                    1,
+                                    (int64_t)offset,
+                                    size,
+                                    decoded,
+                                    {0, 0, 0, 1}};
     const backend_t *backend = bench->backend;
     memset(bench->host, GUARD, (size_t)decoded + 2 * STORED_AT);
     *(int32_t *)bench->host = 0;

@@ -152,15 +152,54 @@ static void unpack_plainly(const uint8_t *buffer, const packed_layout_t *layout,
     }
 }
 
-/* Unpacks into `box` unless the reading fails or is irregular. */
-static status_t read_packed(const source_t *source, const selection_t *selection, int64_t capacity,
-                            uint16_t *box, bool *irregular)
+typedef struct {
+    uint8_t *room, *landing;
+} carried_t;
+
+static status_t lend_room(void *carried, uint8_t **room, diag_t *unused)
+{
+    (void)unused;
+    *room = ((carried_t *)carried)->room;
+    return STATUS_OK;
+}
+
+static status_t land_room(void *context, int64_t offset, int64_t bytes, diag_t *unused)
+{
+    (void)unused;
+    const carried_t *carried = context;
+    memcpy(carried->landing + offset, carried->room, (size_t)bytes);
+    return STATUS_OK;
+}
+
+static status_t carry(reading_t *reading, int64_t room_bytes, uint8_t *landing)
+{
+    carried_t carried = {NEW(uint8_t, room_bytes), landing};
+    const courier_t courier = {lend_room, land_room, &carried};
+    codec_scratch_t *scratch = codec_scratch_create();
+    status_t status = STATUS_OK;
+    diag = (diag_t){0};
+    for (int64_t task = 0; task < reading_task_count(reading) && status == STATUS_OK; task++)
+        status = reading_run_packed(reading, task, &courier, scratch, &diag);
+    codec_scratch_destroy(&scratch);
+    free(carried.room);
+    return status;
+}
+
+/* Unpacks into `box` unless the reading fails or is irregular. With `room_bytes`, by a courier. */
+static status_t read_packed(const source_t *source, const selection_t *selection,
+                            packed_capacity_t capacity, int64_t room_bytes, uint16_t *box,
+                            bool *irregular)
 {
     reading_t *reading = reading_create();
-    uint8_t *buffer = NEW(uint8_t, capacity);
+    uint8_t *buffer = NEW(uint8_t, capacity.bytes), *tables = NEW(uint8_t, capacity.tables);
     packed_layout_t layout;
-    OK(reading_plan_packed(reading, source, selection, buffer, capacity, &layout, &diag));
-    const status_t status = run_reading(reading);
+    capacity.room_bytes = room_bytes;
+    OK(reading_plan_packed(reading, source, selection, room_bytes ? tables : buffer, capacity,
+                           &layout, &diag));
+    const status_t status = room_bytes ? carry(reading, room_bytes, buffer) : run_reading(reading);
+    if (room_bytes)
+        memcpy(buffer, tables, (size_t)layout.stored_offset);
+    free(tables);
     *irregular = reading_is_irregular(reading);
     if (status == STATUS_OK && !*irregular)
         unpack_plainly(buffer, &layout, box);
@@ -186,8 +225,8 @@ static void packed_selections_across_files(void **state)
             round ? draw_selection(&shape, &selection, rows) : shape_count(&shape);
         uint16_t *box = NEW(uint16_t, count);
         bool irregular = false;
-        OK(read_packed(source, &selection, reading_packed_capacity(source, 3, round ? 200 : 3), box,
-                       &irregular));
+        OK(read_packed(source, &selection, reading_packed_capacity(source, 3, round ? 200 : 3),
+                       round % 2 * (1 + round * round / 4), box, &irregular));
         assert_true(round > 0 || !irregular);
         if (!irregular)
             check_buffer(whole, &shape, &selection, box, count);
@@ -236,11 +275,12 @@ static void damaged_bitshuffle_chunks_are_named(void **state)
         source_t *source = open_source("a.h5", "x");
         assert_status(read_whole(source, box), STATUS_FAILED, "a.h5:/x: chunk 1 at (1, 0): ");
         bool irregular = false;
-        if (cases[i].shows_when_packed)
-            assert_status(read_packed(source, &(selection_t){.box = whole_box(&shape)}, 1 << 16,
-                                      box, &irregular),
+        for (int64_t room = 0; room < 6 && cases[i].shows_when_packed; room++)
+            assert_status(read_packed(source, &(selection_t){.box = whole_box(&shape)},
+                                      (packed_capacity_t){1 << 16, 1 << 16, 0}, room, box,
+                                      &irregular),
                           STATUS_FAILED, cases[i].message);
-        else
+        if (!cases[i].shows_when_packed)
             assert_status(read_whole(source, box), STATUS_FAILED, cases[i].message);
         source_close(&source);
     }
@@ -257,7 +297,7 @@ static void other_blocks_or_no_room_are_irregular(void **state)
         damage(8, "\0\0\x10\0", damaged ? 4 : 0);
         source_t *source = open_source("a.h5", "x");
         bool irregular = false;
-        OK(read_packed(source, &all, reading_packed_capacity(source, damaged + 1, 2), box,
+        OK(read_packed(source, &all, reading_packed_capacity(source, damaged + 1, 2), 7, box,
                        &irregular));
         assert_true(irregular);
         source_close(&source);
