@@ -41,7 +41,7 @@ int64_t mosaic_first_region(const mosaic_t *mosaic, int64_t row);
 typedef struct {
     LIST(store_t *) stores;
     file_set_t files;
-    bool fill_missing;
+    missing_t missing;
     int nesting; /* of the virtual datasets being opened */
 } holdings_t;
 

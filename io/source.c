@@ -127,11 +127,11 @@ static void summarise(source_t *source)
         info->stored_bytes += source->holdings.stores.items[i]->stored_bytes;
 }
 
-status_t source_open(const location_t *locations, int64_t count, bool fill_missing,
+status_t source_open(const location_t *locations, int64_t count, missing_t missing,
                      source_t **source, diag_t *diag)
 {
     *source = NEW(source_t, 1);
-    (*source)->holdings.fill_missing = fill_missing;
+    (*source)->holdings.missing = missing;
     status_t status = count > 0 ? STATUS_OK : REFUSE(diag, "an input names no dataset");
     library_lock();
     for (int64_t i = 0; i < count && status == STATUS_OK; i++)

@@ -23,13 +23,16 @@ typedef struct {
     int64_t stored_bytes;
 } source_info_t;
 
-/* Reads metadata only. The matches of each location are joined in natural order. With
- * `fill_missing`, absent sources of a virtual dataset read as its fill value. */
-status_t source_open(const location_t *locations, int64_t count, bool fill_missing,
-                     source_t **source, diag_t *diag);
+/* What becomes of the absent sources of a virtual dataset. */
+typedef enum {
+    MISSING_FAILS,
+    MISSING_FAILS_WITH_ADVICE, /* for a job's input, which could ask for the last */
+    MISSING_READS_AS_FILL,
+} missing_t;
 
-/* How the message about such a source ends. */
-#define SOURCE_FILL_ADVICE " (give the input 'missing: fill' to read the fill value instead)"
+/* Reads metadata only. The matches of each location are joined in natural order. */
+status_t source_open(const location_t *locations, int64_t count, missing_t missing,
+                     source_t **source, diag_t *diag);
 
 /* A dense array in memory that outlives the source. */
 source_t *source_from_memory(const void *data, dtype_t dtype, const shape_t *shape);

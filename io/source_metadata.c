@@ -181,7 +181,7 @@ status_t source_open_scale(const source_t *source, int axis, source_t **scale, d
     for (int64_t i = 0; i < count; i++)
         locations[i] = (location_t){found.items[2 * i], found.items[2 * i + 1]};
     if (status == STATUS_OK && count > 0)
-        status = source_open(locations, count, source->holdings.fill_missing, scale, diag);
+        status = source_open(locations, count, source->holdings.missing, scale, diag);
     free(locations);
     names_free(&found);
     if (*scale) {

@@ -40,9 +40,12 @@ static void origin_free(void *node)
 /* Data that a mapping promises is not there; `cause` says why. */
 static status_t miss(resolver_t *resolver, const char *cause, diag_t *diag)
 {
-    if (!resolver->holdings->fill_missing)
-        return FAIL(diag, "a source of this virtual dataset is missing: %s" SOURCE_FILL_ADVICE,
-                    cause);
+    const missing_t missing = resolver->holdings->missing;
+    if (missing != MISSING_READS_AS_FILL)
+        return FAIL(diag, "a source of this virtual dataset is missing: %s%s", cause,
+                    missing == MISSING_FAILS
+                        ? ""
+                        : " (give the input 'missing: fill' to read the fill value instead)");
     if (!resolver->warned)
         diag_warn("%s:%s: missing sources read as the fill value; the first: %s",
                   file_path(resolver->dataset->file), resolver->dataset->path, cause);

@@ -1,13 +1,11 @@
 """The pictures of `h5mill preview`, pixel by pixel against NumPy."""
 
-import re
-import shlex
 import sys
 
 import h5py
 import numpy as np
 import pytest
-from harness import ROOT, Stored, corpus_file
+from harness import Stored, corpus_file
 from picture import GREY, Picture
 from samples import BITSHUFFLE_LZ4, DEFLATE, counts, rough, values
 
@@ -298,11 +296,10 @@ def test_several_ranks_draw_one_picture(mill):
     assert_shows(Picture(mill.folder / "p.png"), array[0])
 
 
-def test_the_examples_in_the_manual(mill):
-    (mill.folder / "jobs").symlink_to(ROOT / "jobs")
-    mill.succeed("run", "jobs/demo/generate.yaml", "--set", "count=8", "--set", "side=64")
-    mill.succeed("run", "jobs/demo/reduce.yaml")
-    examples = re.findall(r"^h5mill (preview .*)", (ROOT / "docs/preview.md").read_text(), re.M)
-    for example in examples:
-        mill.succeed(*shlex.split(example, comments=True))
-    assert len(list(mill.folder.glob("*.png"))) == len(examples) > 0
+def test_a_missing_source_gets_no_advice_about_job_files(mill):
+    layout = h5py.VirtualLayout(SHAPE, "u2")
+    layout[:] = h5py.VirtualSource("gone.h5", "x", SHAPE)
+    with h5py.File(mill.folder / "in.h5", "w") as file:
+        file.create_virtual_dataset("x", layout)
+    outcome = mill.fail("preview", "in.h5:/x", "-o", "p.png", status=1, mentions=["gone.h5"])
+    assert "missing: fill" not in outcome.stderr

@@ -49,7 +49,9 @@ status_t program_open(program_t *program, const job_t *job, diag_t *diag)
         PUSH(program->results, (result_t){.dataset.path = job->datasets.items[i].path});
     for (int64_t i = 0; i < job->inputs.count; i++) {
         const job_input_t *input = &job->inputs.items[i];
-        if (source_open(input->locations.items, input->locations.count, input->fill_missing,
+        const missing_t missing =
+            input->fill_missing ? MISSING_READS_AS_FILL : MISSING_FAILS_WITH_ADVICE;
+        if (source_open(input->locations.items, input->locations.count, missing,
                         &program->inputs[i], diag) != STATUS_OK) {
             diag_prefix(diag, "%s: ", input->origin);
             return diag->status;

@@ -52,16 +52,13 @@ static status_t check_finished(const job_t *job, diag_t *diag)
     for (int64_t i = 0; i < job->datasets.count && status == STATUS_OK; i++) {
         const location_t place = {job->output, job->datasets.items[i].path};
         source_t *source = NULL, *scale = NULL;
-        status = source_open(&place, 1, false, &source, diag);
+        status = source_open(&place, 1, MISSING_FAILS, &source, diag);
         for (int axis = 0; status == STATUS_OK && axis < source_info(source)->shape.rank; axis++) {
             status = source_open_scale(source, axis, &scale, diag);
             source_close(&scale);
         }
         source_close(&source);
     }
-    char *advice_for_inputs = strstr(diag->message, SOURCE_FILL_ADVICE);
-    if (advice_for_inputs)
-        *advice_for_inputs = '\0';
     return status;
 }
 

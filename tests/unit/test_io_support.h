@@ -212,7 +212,8 @@ static inline status_t try_open(const char *file, const char *path, bool fill_mi
                                 source_t **source)
 {
     location_t location = {mem_string(file), mem_string(path)};
-    status_t status = source_open(&location, 1, fill_missing, source, &diag);
+    status_t status = source_open(
+        &location, 1, fill_missing ? MISSING_READS_AS_FILL : MISSING_FAILS, source, &diag);
     free(location.file);
     free(location.dataset);
     if (status == STATUS_OK)
