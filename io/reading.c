@@ -290,6 +290,13 @@ status_t reading_run_task(reading_t *reading, int64_t task, codec_scratch_t *scr
     return plan_run_units(reading, &reading->tasks.items[task], scratch, diag);
 }
 
+status_t reading_run(reading_t *reading, codec_scratch_t *scratch, diag_t *diag)
+{
+    for (int64_t task = 0; task < reading->tasks.count; task++)
+        TRY(reading_run_task(reading, task, scratch, diag));
+    return STATUS_OK;
+}
+
 int64_t reading_stored_bytes(const reading_t *reading)
 {
     return reading->stored_bytes;

@@ -53,6 +53,9 @@ int64_t reading_task_count(const reading_t *reading);
 /* A failure names the file, the dataset and the chunk. */
 status_t reading_run_task(reading_t *reading, int64_t task, codec_scratch_t *scratch, diag_t *diag);
 
+/* Runs them all on the calling thread. */
+status_t reading_run(reading_t *reading, codec_scratch_t *scratch, diag_t *diag);
+
 /* Takes stored bytes away, in one room of the plan's `room_bytes` after another. */
 typedef struct {
     status_t (*borrow)(void *context, uint8_t **room, diag_t *diag);

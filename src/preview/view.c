@@ -151,8 +151,7 @@ static status_t scan_tile(scan_t *scan, const int64_t start[2], const int64_t co
     for (int axis = box.rank - 1; axis >= 0; axis--)
         box.stride[axis] = axis == box.rank - 1 ? 1 : box.stride[axis + 1] * box.count[axis + 1];
     TRY(reading_plan(scan->reading, view->source, &(selection_t){.box = box}, scan->buffer, diag));
-    for (int64_t task = 0; task < reading_task_count(scan->reading); task++)
-        TRY(reading_run_task(scan->reading, task, scan->scratch, diag));
+    TRY(reading_run(scan->reading, scan->scratch, diag));
 
     const char *stored = scan->buffer;
     double values[STRETCH_VALUES];

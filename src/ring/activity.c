@@ -69,12 +69,20 @@ void activity_count(activity_t *activity, const totals_t *more)
     monitor_leave(&activity->lock);
 }
 
+void activity_mark(activity_t *activity)
+{
+    monitor_enter(&activity->lock);
+    activity->marked = activity->totals;
+    monitor_leave(&activity->lock);
+}
+
 int64_t activity_bytes(activity_t *activity)
 {
     monitor_enter(&activity->lock);
-    const totals_t totals = activity->totals;
+    const int64_t decoded = activity->totals.bytes_decoded - activity->marked.bytes_decoded,
+                  written = activity->totals.bytes_written - activity->marked.bytes_written;
     monitor_leave(&activity->lock);
-    return totals.bytes_decoded > 0 ? totals.bytes_decoded : totals.bytes_written;
+    return decoded > 0 ? decoded : written;
 }
 
 void activity_trace(const activity_t *activity, int rank, text_t *json)

@@ -38,7 +38,7 @@ typedef struct {
     monitor_t lock;
     bool tracing;
     double origin;
-    totals_t totals;
+    totals_t totals, marked;
     int running[TIMED_STAGES];
     double counted_until[TIMED_STAGES];
     LIST(timed_span_t) spans;
@@ -55,7 +55,9 @@ void activity_leave(activity_t *activity, timed_span_t span); /* fills in `end` 
 void activity_add(activity_t *activity, timed_span_t span);
 void activity_count(activity_t *activity, const totals_t *more); /* adds all but `busy` */
 
-/* A measure of the work so far: the bytes decoded, or those written where nothing is read. */
+/* A measure of the work since the last mark: the bytes decoded, or those written where nothing is
+ * read. */
+void activity_mark(activity_t *activity);
 int64_t activity_bytes(activity_t *activity);
 
 /* Appends this rank's events in Chrome's trace format, each followed by a comma. */

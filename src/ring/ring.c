@@ -253,8 +253,7 @@ static team_tally_t tally(void *context)
     monitor_enter(&ring->lock);
     const int64_t batches = ring->drained;
     monitor_leave(&ring->lock);
-    return (team_tally_t){batches,
-                          activity_bytes(ring->task->rig->activity) - ring->task->bytes_before};
+    return (team_tally_t){batches, activity_bytes(ring->task->rig->activity)};
 }
 
 static void show(void *context, team_tally_t all)

@@ -53,11 +53,9 @@ typedef struct {
     tile_spans_t tiles;
     bool continues_folds;      /* they start from the planes in `keeping` */
     bool (*interrupted)(void); /* whether to end a leg early, on all ranks */
-    /* Gets the batches that all ranks have done, and the bytes that they have processed beyond
-     * `bytes_before`. */
+    /* Gets the batches that all ranks have done, and their activity_bytes. */
     void (*show)(void *audience, team_tally_t all);
     void *audience;
-    int64_t bytes_before;
 } ring_task_t;
 
 typedef struct ring ring_t;

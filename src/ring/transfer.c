@@ -40,8 +40,8 @@ status_t read_stretch(const source_t *source, int64_t start, int64_t step, int64
     codec_scratch_t *scratch = codec_scratch_create();
     status_t status = reading_plan(
         reading, source, &(selection_t){.box = {1, {start}, {step}, {count}, {1}}}, memory, diag);
-    for (int64_t task = 0; status == STATUS_OK && task < reading_task_count(reading); task++)
-        status = reading_run_task(reading, task, scratch, diag);
+    if (status == STATUS_OK)
+        status = reading_run(reading, scratch, diag);
     codec_scratch_destroy(&scratch);
     reading_destroy(&reading);
     return status;

@@ -110,8 +110,7 @@ static status_t fill_targets(execution_t *execution, const pass_t *pass, bool co
                         .continues_folds = continues && team_rank(team) == 0,
                         .interrupted = signals_pending,
                         .show = meter_show,
-                        .audience = &execution->meter,
-                        .bytes_before = execution->bytes_before};
+                        .audience = &execution->meter};
     meter_begin_pass(&execution->meter, pass, pass->tiles - spans_count(&tiles));
     add_share(&tiles, team_rank(team), team_size(team), 0, &task.tiles);
     execution->passes += pass->needs.reads_inputs;

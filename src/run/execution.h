@@ -29,8 +29,7 @@ typedef struct {
     output_t *output;
     progress_t progress;
     meter_t meter;
-    int64_t bytes_before; /* see activity_bytes; at the start of the round */
-    int64_t passes;       /* that have read the inputs */
+    int64_t passes; /* that have read the inputs */
 } execution_t;
 
 /* Continues it if the journal has an open pass, which must be this one. Stops on a signal. */

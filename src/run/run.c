@@ -137,7 +137,7 @@ static status_t run_round(runner_t *run, bool first, bool *more, diag_t *diag)
     TRY_OUT(resume_afresh(execution, diag));
     trace_step(run, "plan");
     run->jobs_on_device += first;
-    execution->bytes_before = activity_bytes(&run->activity);
+    activity_mark(&run->activity);
     meter_begin_round(&execution->meter, &plan, program->meaning.uncounted.count > 0);
     status = resume_passes(execution, &plan, diag);
     meter_end_round(&execution->meter);
