@@ -43,9 +43,8 @@ static status_t borrow(void *context, uint8_t **room, diag_t *diag)
     return relay->rig->backend->event_wait(errand->emptied, diag);
 }
 
-static status_t send(void *context, int64_t offset, int64_t bytes, diag_t *diag)
+static status_t upload_room(const errand_t *errand, int64_t offset, int64_t bytes, diag_t *diag)
 {
-    const errand_t *errand = context;
     landing_t *landing = errand->landing;
     relay_t *relay = landing->relay;
     const backend_t *backend = relay->rig->backend;
@@ -60,6 +59,17 @@ static status_t send(void *context, int64_t offset, int64_t bytes, diag_t *diag)
         TRY(backend->event_record(relay->stream, landing->at[AT_TIMED], diag));
     }
     return backend->event_record(relay->stream, errand->emptied, diag);
+}
+
+/* After a failure no event may guard the room, and the reader may yet start on another batch. */
+static status_t send(void *context, int64_t offset, int64_t bytes, diag_t *diag)
+{
+    const errand_t *errand = context;
+    const relay_t *relay = errand->landing->relay;
+    const status_t status = upload_room(errand, offset, bytes, diag);
+    if (status != STATUS_OK)
+        (void)relay->rig->backend->stream_finish(relay->stream, diag);
+    return status;
 }
 
 status_t relay_run_task(landing_t *landing, int64_t offset, int reader, reading_t *reading,
