@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/statvfs.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -28,7 +29,10 @@ struct mapped {
 
 mapped_t *mapped_create(int descriptor, int64_t begin, int64_t end)
 {
-    if (descriptor_system(descriptor) == SYSTEM_OTHER)
+    /* Windows would use up an address space that is limited. */
+    struct rlimit space;
+    if (descriptor_system(descriptor) == SYSTEM_OTHER || getrlimit(RLIMIT_AS, &space) != 0 ||
+        space.rlim_cur != RLIM_INFINITY)
         return NULL;
     mapped_t *mapped = NEW(mapped_t, 1);
     *mapped = (mapped_t){descriptor, begin, end, .credit = FIRST_CREDIT};
@@ -50,6 +54,15 @@ void mapped_destroy(mapped_t **mapped)
     *mapped = NULL;
 }
 
+/* On a disk that is nearly full, room taken ahead could be what another file lacks. */
+static bool has_room_to_spare(const mapped_t *mapped)
+{
+    const double plenty = 1 << 30;
+    struct statvfs facts;
+    return fstatvfs(mapped->descriptor, &facts) == 0 &&
+           (double)facts.f_bavail * (double)facts.f_frsize >= plenty;
+}
+
 /* Faults are slow where they have to find room on the disk, and pwrite is slower too. */
 static bool allocate(mapped_t *mapped, int64_t segment)
 {
@@ -58,7 +71,8 @@ static bool allocate(mapped_t *mapped, int64_t segment)
     const int64_t from = max64(segment * SEGMENT, mapped->begin),
                   to = min64((segment + 1) * SEGMENT, mapped->end);
     if (!mapped->allocated.items[segment] && !mapped->cannot_allocate)
-        mapped->cannot_allocate = fallocate(mapped->descriptor, 0, from, to - from) != 0;
+        mapped->cannot_allocate =
+            !has_room_to_spare(mapped) || fallocate(mapped->descriptor, 0, from, to - from) != 0;
     mapped->allocated.items[segment] |= !mapped->cannot_allocate;
     return mapped->allocated.items[segment];
 }

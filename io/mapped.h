@@ -12,7 +12,7 @@ typedef struct mapped mapped_t;
 
 /* For writes from `begin` up to `end` of a file that is open for reading and writing. The file may
  * grow ahead of them, but not beyond `end`. NULL unless it lies on ext4 or XFS, where all writers
- * share one page cache. */
+ * share one page cache, and the address space has no limit. */
 mapped_t *mapped_create(int descriptor, int64_t begin, int64_t end);
 /* Accepts NULL, and clears the pointer. */
 void mapped_destroy(mapped_t **mapped);

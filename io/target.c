@@ -18,7 +18,7 @@ target_t *target_create(dtype_t dtype, const shape_t *shape)
     return target;
 }
 
-/* A file that is synced waits for the disk, which would get some huge pages twice. A compressed
+/* Where each write goes on to the disk at once, that would get some huge pages twice. A compressed
  * target may go anywhere in the file. */
 static void map_if_large(target_t *target)
 {

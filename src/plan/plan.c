@@ -204,10 +204,8 @@ static status_t place_passes(ordering_t *ordering, plan_t *plan, diag_t *diag)
         for (int64_t i = 0; i < pass->sinks.count; i++)
             ordering->done[pass->sinks.items[i].node->id] |=
                 pass->sinks.items[i].kind != SINK_DATASET;
-        if (pass->sinks.items[0].kind == SINK_NONZERO)
-            continue;
-        tiling_consider_relay(pass, ordering->planner->keeping, ordering->planner->limits);
-        TRY(pass_lower(pass, ordering->planner->keeping, true, diag));
+        if (pass->sinks.items[0].kind != SINK_NONZERO)
+            TRY(pass_lower(pass, ordering->planner->keeping, true, diag));
     }
 }
 
