@@ -9,7 +9,7 @@ typedef enum {
     SCRATCH_CHUNK,   /* one chunk's elements */
     SCRATCH_STAGE_A, /* between two filters */
     SCRATCH_STAGE_B,
-    SCRATCH_BLOCK, /* one block of shuffled bits */
+    SCRATCH_BLOCK, /* one block of shuffled bits, or where a chunk's blocks start */
     SCRATCH_COUNT
 } scratch_use_t;
 

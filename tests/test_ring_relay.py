@@ -2,6 +2,7 @@
 (src/ring/relay.h)."""
 
 import json
+import re
 
 import h5py
 import harness
@@ -9,9 +10,9 @@ import numpy as np
 import pytest
 from harness import QUICK, Mill, thin
 from samples import BITSHUFFLE_LZ4
-from trial import build_called, fault
+from trial import CHECKPOINT_ALWAYS, build_called, fault
 
-FRAMES, BATCH = 24, 4
+FRAMES, BATCH = 32, 4  # which is also the batch that one rank chooses
 SHAPE = (FRAMES, 1201, 1403)  # a frame is stored in more than a room, and ends in a tail
 EXPRESSIONS = {
     "sum": ("sum(x, axis=0)", lambda x, y: x.sum(axis=0)),
@@ -112,3 +113,24 @@ def test_a_device_that_fails_at_any_site_ends_the_run(tmp_path, scan, monkeypatc
         outcome = attempt(mill, scan[0], env=fault("device", site=site))
         assert outcome.status == 1, str(outcome)
         assert outcome.stderr.count("the device has failed") == 1, str(outcome)
+
+
+@pytest.mark.skipif(harness.backend() != "cpu", reason="it counts on the CPU back end's memory")
+def test_a_resume_gives_up_the_relay_and_not_its_work(mill, scan, monkeypatch):
+    monkeypatch.setattr(harness, "PROGRAM", build_called("h5mill_faulty"))
+    job = job_for(scan[0]) | {"datasets": {"totals": EXPRESSIONS["totals"][0]}}
+    call = [mill.job_file(job), "-o", "out.h5", "--threads", 16, "--buffers", 1]
+    plan = mill.succeed("check", *call, "--backend", "cpu").stdout
+    relayed = float(re.search(r"([\d.]+) MiB host", plan)[1])
+    log = mill.folder / "calls.log"
+    mill.succeed("run", *call, env=fault(log=log) | CHECKPOINT_ALWAYS)
+    syncs = sum(line.startswith("sync ") for line in log.read_text().splitlines())
+    (mill.folder / "out.h5").unlink()
+    kill = fault("sync", at=syncs // 2, effect="kill")
+    assert mill.launch("run", *call, env=kill | CHECKPOINT_ALWAYS).status != 0
+
+    # Two ranks would make other tiles, if the old plan did not fit.
+    outcome = mill.succeed("run", *call, "--resume", "--host-memory", f"{relayed - 8}M", ranks=2)
+    assert "resuming" in outcome.stderr and "starts again" not in outcome.stderr, str(outcome)
+    totals = harness.read_all(mill.folder / "out.h5")["totals"]
+    np.testing.assert_array_equal(totals, scan[1]["totals"])

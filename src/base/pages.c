@@ -18,7 +18,6 @@ void pages_prefer_huge(void *start, int64_t bytes)
 
 status_t pages_allocate(int64_t bytes, pages_t *pages, diag_t *diag)
 {
-
     const int64_t unit = bytes < HUGE_PAGE ? PAGE : HUGE_PAGE;
     pages->bytes = round_up(max64(bytes, 1), unit);
     pages->start = aligned_alloc((size_t)unit, (size_t)pages->bytes);

@@ -232,3 +232,10 @@ status_t plan_make(const graph_t *graph, keeping_t *keeping, const limits_t *lim
     plan_free(&alone);
     return status;
 }
+
+status_t plan_add_relays(plan_t *plan, keeping_t *keeping, const limits_t *limits, diag_t *diag)
+{
+    for (int64_t i = 0; i < plan->passes.count; i++)
+        TRY(tiling_add_relay(&plan->passes.items[i], keeping, limits, diag));
+    return STATUS_OK;
+}

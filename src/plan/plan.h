@@ -22,3 +22,7 @@ typedef struct {
 status_t plan_make(const graph_t *graph, keeping_t *keeping, const limits_t *limits,
                    const goal_t *goals, int64_t count, plan_t *plan, diag_t *diag);
 void plan_free(plan_t *plan);
+
+/* Spends memory that is left on speed. A resume makes an old plan again, but does this by the
+ * present limits. */
+status_t plan_add_relays(plan_t *plan, keeping_t *keeping, const limits_t *limits, diag_t *diag);

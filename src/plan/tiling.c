@@ -265,15 +265,21 @@ tiling_t tiling_choose(pass_t *pass, keeping_t *keeping, const limits_t *limits,
     return tiling;
 }
 
-void tiling_consider_relay(pass_t *pass, keeping_t *keeping, const limits_t *limits)
+status_t tiling_add_relay(pass_t *pass, keeping_t *keeping, const limits_t *limits, diag_t *diag)
 {
+    int64_t packed = 0;
+    for (int64_t i = 0; i < pass->buffers.count; i++)
+        packed += pass->buffers.items[i].packed.bytes;
+    if (packed < LEAST_RELAYED)
+        return STATUS_OK;
+    search_t search = {.pass = pass, keeping, limits, pass->within_comfort};
     pass->relays = true;
     pass_lower(pass, keeping, false, NULL);
-    search_t search = {.pass = pass, keeping, limits, pass->within_comfort};
-    pass->relays = pass->needs.landing >= LEAST_RELAYED && fits(&search);
+    pass->relays = fits(&search);
     /* A relayed batch stays longer in its slot, which is now mostly on the device. */
     const needs_t *needs = &pass->needs;
     if (pass->relays && !limits->buffers && !limits->shares_host_memory &&
         needs->slot_in + needs->slot_out < needs->landing)
         deepen(&search, RELAYED_SLOTS);
+    return pass_lower(pass, keeping, true, diag);
 }

@@ -32,6 +32,6 @@ typedef enum {
 tiling_t tiling_choose(pass_t *pass, keeping_t *keeping, const limits_t *limits,
                        bool within_comfort);
 
-/* For a finished pass, whose tile it never changes: turns the relay on where batches are large and
- * its memory fits. The pass has to be lowered again. */
-void tiling_consider_relay(pass_t *pass, keeping_t *keeping, const limits_t *limits);
+/* For a pass with steps, whose tile it never changes: turns the relay on where batches are large
+ * and its memory fits. */
+status_t tiling_add_relay(pass_t *pass, keeping_t *keeping, const limits_t *limits, diag_t *diag);

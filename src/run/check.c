@@ -109,6 +109,7 @@ static status_t check_and_print(const job_t *job, const run_options_t *options,
     TRY_OUT(program_open(&program, job, diag));
     TRY_OUT(program_check_output(&program, true, diag));
     TRY_OUT(program_plan(&program, limits, true, &plan, diag));
+    TRY_OUT(plan_add_relays(&plan, &program.keeping, limits, diag));
     TRY_OUT(try_compiling(station->backend, &plan, options->backend == BACKEND_CUDA, diag));
     describe_arrays(&text, &program);
     describe_plan(&text, &program, &plan, limits);

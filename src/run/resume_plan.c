@@ -94,6 +94,8 @@ status_t resume_plan(execution_t *execution, const limits_t *limits, plan_t *pla
         record_limits(&progress->journal, limits);
         status = program_plan(execution->program, limits, false, plan, diag);
     }
+    if (status == STATUS_OK)
+        status = plan_add_relays(plan, &execution->program->keeping, limits, diag);
     fingerprint_nodes(execution->program, &progress->digests);
     return team_agree(execution->team, status, diag);
 }

@@ -28,10 +28,10 @@ WRAP(packed_capacity_t, reading_packed_capacity, const source_t *source, int64_t
                                    : real_reading_packed_capacity(source, chunks, pieces);
 }
 
-WRAP(void, tiling_consider_relay, pass_t *pass, keeping_t *keeping, const limits_t *limits)
+WRAP(status_t, tiling_add_relay, pass_t *pass, keeping_t *keeping, const limits_t *limits,
+     diag_t *diag)
 {
-    if (!without("relay"))
-        real_tiling_consider_relay(pass, keeping, limits);
+    return without("relay") ? STATUS_OK : real_tiling_add_relay(pass, keeping, limits, diag);
 }
 
 WRAP(mapped_t *, mapped_create, int descriptor, int64_t begin, int64_t end)
