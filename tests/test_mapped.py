@@ -52,7 +52,7 @@ def test_a_killed_run_resumes(mill, scan, storage, monkeypatch):
         mill.succeed(*call, env=fault(log=log) | CHECKPOINT_ALWAYS)
         reads = sum(line.startswith("read ") for line in log.read_text().splitlines())
         (mill.folder / "out.h5").unlink()
-        kill = fault("read", at=reads - 10, effect="kill")
+        kill = fault("read", at=reads - 20, effect="kill")
         assert mill.launch(*call, env=kill | CHECKPOINT_ALWAYS).status != 0
     outcome = mill.succeed(*call, "--resume")
     assert "resuming" in outcome.stderr and not outcome.warnings, str(outcome)

@@ -72,6 +72,8 @@ def test_right_under_stress(mill, scan, stressed, buffers, streams, threads, ran
     rows = {e["tid"] for e in events if e["ph"] == "M" and e["args"]["name"] == f"stream {streams}"}
     relayed = [e for e in events if e["ph"] == "X" and e["tid"] in rows]
     assert [e["name"] for e in relayed] == ["upload"] * (FRAMES // BATCH)
+    busy = sum(rank["busy"]["upload"] for rank in outcome.report["ranks"])
+    assert busy > sum(e["dur"] for e in relayed) / 1e6 - 1e-5 > 0
 
 
 @pytest.mark.skipif(QUICK, reason="sanitizers would report the race that this provokes")

@@ -57,6 +57,15 @@ void activity_add(activity_t *activity, timed_span_t span)
     monitor_leave(&activity->lock);
 }
 
+void activity_add_whole(activity_t *activity, timed_span_t span)
+{
+    monitor_enter(&activity->lock);
+    activity->totals.busy[span.stage] += fmax(span.end - span.begin, 0);
+    if (activity->tracing)
+        PUSH(activity->spans, span);
+    monitor_leave(&activity->lock);
+}
+
 void activity_count(activity_t *activity, const totals_t *more)
 {
     monitor_enter(&activity->lock);

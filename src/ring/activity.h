@@ -53,6 +53,8 @@ void activity_leave(activity_t *activity, timed_span_t span); /* fills in `end` 
 
 /* A span that is over; those of one stage must come roughly in order. */
 void activity_add(activity_t *activity, timed_span_t span);
+/* Counts all of a span, in any order, because it has taken turns with the others of its stage. */
+void activity_add_whole(activity_t *activity, timed_span_t span);
 void activity_count(activity_t *activity, const totals_t *more); /* adds all but `busy` */
 
 /* A measure of the work since the last mark: the bytes decoded, or those written where nothing is

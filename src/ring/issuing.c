@@ -341,9 +341,9 @@ static status_t review_relay(const issuer_t *issuer, const slot_t *slot, int64_t
 {
     double begin = 0, end = 0;
     TRY(relay_estimate(&slot->reads.landing, &begin, &end, diag));
-    activity_add(issuer->task->rig->activity,
-                 (timed_span_t){STAGE_UPLOAD, (int)issuer->task->pass->streams, NULL, tile,
-                                issuer->origin + begin, issuer->origin + end});
+    activity_add_whole(issuer->task->rig->activity,
+                       (timed_span_t){STAGE_UPLOAD, (int)issuer->task->pass->streams, NULL, tile,
+                                      issuer->origin + begin, issuer->origin + end});
     return STATUS_OK;
 }
 

@@ -98,6 +98,7 @@ class Run:
 
 PLAIN = [Run(repeats=3)]
 WRITING = [Run("--no-sync --shards", repeats=3), Run("--no-sync", repeats=3), Run()]
+DENSE_IDEAS = [Run(without="relay"), Run(cold=True)]
 UNMAPPED = [Run("--no-sync", without="mapping")]
 IDEAS = [
     Run("--streams 1"),
@@ -110,7 +111,7 @@ IDEAS = [
 # name: the workload, its frames, the job, its check, h5mill's runs, and more for a GPU
 JOBS = {
     "detector": (w.detector, 32768, "detector", w.check_detector, PLAIN, [Run("", 4, 3), *IDEAS]),
-    "dense": (w.dense, 8192, "detector", w.check_detector, PLAIN, [Run(cold=True)]),
+    "dense": (w.dense, 8192, "detector", w.check_detector, PLAIN, DENSE_IDEAS),
     "recompress": (w.detector, 8192, "recompress", w.check_recompress, WRITING, []),
     "tomo": (w.tomo, 1024, "tomo", w.check_tomo, WRITING, UNMAPPED),
     "climate": (w.climate, 4096, "climate", w.check_climate, PLAIN, []),
