@@ -14,7 +14,7 @@ import h5py
 import harness
 import pytest
 from harness import QUICK, Mill, thin
-from trial import EXHAUSTIVE, SEED, Trial, build_called, fault
+from trial import EXHAUSTIVE, SEED, Trial, build_called, fault, logged_calls, logged_kinds
 
 RANKS, FRAMES = 3, 6
 CAUSES = {
@@ -66,7 +66,7 @@ class Sweep:
         env = fault(log=self.log, **how)
         options = (*DEPTH, *OPTIONS.get(scene, ()))
         outcome = trial.launch(*options, program=self.program, ranks=RANKS, env=env)
-        return outcome, [tuple(line.split()) for line in self.log.read_text().splitlines()]
+        return outcome, logged_calls(self.log)
 
     def cases_of(self, kind):
         """On rank 0, which does more than the others, and on rank 1:
@@ -158,10 +158,10 @@ def test_a_failed_read_loses_no_scale_or_link(mill, monkeypatch):
     call = ["run", job, "-o", "out.h5", "--no-sync", "--backend", "cpu"]
     log, output = mill.folder / "calls.log", mill.folder / "out.h5"
     mill.succeed(*call, env=fault(log=log))
-    reads = [line for line in log.read_text().splitlines() if line.startswith("read")]
-    assert len(reads) > 20
+    reads = logged_kinds(log)["read"]
+    assert reads > 20
     # Finding one object takes several reads in a row, so every third meets each step.
-    for at in thin(range(len(reads), 0, -1 if EXHAUSTIVE else -3), 8):
+    for at in thin(range(reads, 0, -1 if EXHAUSTIVE else -3), 8):
         output.unlink(missing_ok=True)
         outcome = mill.launch(*call, env=fault("read", at=at))
         if outcome.status != 0:

@@ -8,13 +8,12 @@ import os
 import random
 import signal
 import time
-from collections import Counter
 from pathlib import Path
 
 import harness
 import pytest
 from harness import QUICK
-from trial import EXHAUSTIVE, SEED, Trial, build_called, fault, wait_until
+from trial import EXHAUSTIVE, SEED, Trial, build_called, fault, logged_kinds, wait_until
 
 FRAMES, IN_A_ROW = 30 if QUICK else 90, 5
 KILLED = (-signal.SIGKILL, 128 + signal.SIGKILL)  # on its own, and as mpirun reports it
@@ -134,7 +133,7 @@ def calls_of(trial, *options, rank=0):
     how = {"program": build_called("h5mill_faulty"), "env": fault(rank=rank, log=log)}
     outcome = trial.launch(*options, ranks=2, **how)
     assert outcome.status == 0, str(outcome)
-    return Counter(line.split()[0] for line in log.read_text().splitlines())
+    return logged_kinds(log)
 
 
 def kill_at(trial, *options, **call):

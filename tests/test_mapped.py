@@ -6,7 +6,7 @@ import harness
 import numpy as np
 import pytest
 from harness import thin
-from trial import CHECKPOINT_ALWAYS, build_called, fault
+from trial import CHECKPOINT_ALWAYS, build_called, fault, logged_kinds
 
 SHAPE = (25, 1001, 777)  # 74 MiB, and no write is aligned
 STORAGE = {
@@ -50,7 +50,7 @@ def test_a_killed_run_resumes(mill, scan, storage, monkeypatch):
         patch.setattr(harness, "PROGRAM", build_called("h5mill_faulty"))
         log = mill.folder / "calls.log"
         mill.succeed(*call, env=fault(log=log) | CHECKPOINT_ALWAYS)
-        reads = sum(line.startswith("read ") for line in log.read_text().splitlines())
+        reads = logged_kinds(log)["read"]
         (mill.folder / "out.h5").unlink()
         kill = fault("read", at=reads - 20, effect="kill")
         assert mill.launch(*call, env=kill | CHECKPOINT_ALWAYS).status != 0

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from harness import QUICK, Mill, thin
 from samples import BITSHUFFLE_LZ4
-from trial import CHECKPOINT_ALWAYS, build_called, fault
+from trial import CHECKPOINT_ALWAYS, build_called, fault, logged_calls, logged_kinds
 
 FRAMES, BATCH = 32, 4  # which is also the batch that one rank chooses
 SHAPE = (FRAMES, 1201, 1403)  # a frame is stored in more than a room, and ends in a tail
@@ -106,8 +106,7 @@ def test_a_device_that_fails_at_any_site_ends_the_run(tmp_path, scan, monkeypatc
     def device_sites(*options):
         log.write_text("")
         assert is_right(attempt(mill, scan[0], *options, env=fault(log=log)), scan[1])
-        calls = [line.split() for line in log.read_text().splitlines()]
-        return {site for kind, site in calls if kind == "device"}
+        return {site for kind, site in logged_calls(log) if kind == "device"}
 
     sites = sorted(device_sites() - device_sites("--batch", 1))
     assert len(sites) >= 8
@@ -126,7 +125,7 @@ def test_a_resume_gives_up_the_relay_and_not_its_work(mill, scan, monkeypatch):
     relayed = float(re.search(r"([\d.]+) MiB host", plan)[1])
     log = mill.folder / "calls.log"
     mill.succeed("run", *call, env=fault(log=log) | CHECKPOINT_ALWAYS)
-    syncs = sum(line.startswith("sync ") for line in log.read_text().splitlines())
+    syncs = logged_kinds(log)["sync"]
     (mill.folder / "out.h5").unlink()
     kill = fault("sync", at=syncs // 2, effect="kill")
     assert mill.launch("run", *call, env=kill | CHECKPOINT_ALWAYS).status != 0

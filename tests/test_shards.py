@@ -10,7 +10,7 @@ import pytest
 from compare import assert_same
 from harness import Stored, read_all
 from samples import counts
-from trial import CHECKPOINT_ALWAYS, build_called, fault
+from trial import CHECKPOINT_ALWAYS, build_called, fault, logged_kinds
 
 X = counts((23, 30, 40))
 KEEP = X[:, 0, 0] > 2
@@ -92,7 +92,7 @@ def test_a_kill_around_the_rename_of_an_overwrite(mill, monkeypatch, checkpoints
     old, new = (["eval", f"arange({n})", "-o", "out.h5:/y", "--overwrite"] for n in (9, 5))
     log, kind = mill.folder / "calls.log", "sync" if renamed else "rename"
     mill.succeed(*new, env=fault(log=log) | checkpoints)
-    last = sum(line.startswith(kind) for line in log.read_text().splitlines())
+    last = logged_kinds(log)[kind]
     mill.succeed(*old, "--shards")
     before = mill.files()
     outcome = mill.launch(*new, env=fault(kind, at=last, effect="kill") | checkpoints)

@@ -4,6 +4,7 @@ import contextlib
 import os
 import shutil
 import time
+from collections import Counter
 
 import h5py
 import harness
@@ -41,6 +42,16 @@ def fault(kind="", rank=0, at=1, effect="once", site="", log=""):
     settings = {"KIND": kind, "RANK": rank, "AT": at, "EFFECT": effect, "SITE": site, "LOG": log}
     settings["BACKEND"] = harness.backend()
     return {f"H5MILL_FAULT_{name}": str(value) for name, value in settings.items()}
+
+
+def logged_calls(log):
+    """The kind and site of each call in a log that `fault` has asked for."""
+    return [tuple(line.split()) for line in log.read_text().splitlines()]
+
+
+def logged_kinds(log):
+    """How many calls of each kind it holds."""
+    return Counter(kind for kind, _ in logged_calls(log))
 
 
 class Trial:
