@@ -7,7 +7,7 @@
 namespace
 {
 
-constexpr unsigned ALL_LANES = ~0U, WARPS = 2, HASH_BITS = 11, SCAN_THREADS = 1024;
+constexpr unsigned WARPS = 2, HASH_BITS = 11, SCAN_THREADS = 1024;
 
 struct alignas(16) Workshop {
     uint8_t planes[ENCODING_BLOCK_BYTES + 16]; /* words are read across the end */

@@ -1,9 +1,8 @@
 /* What the encoder and the decoder share; kernels/codecs/bitshuffle.h describes the planes. */
 #pragma once
 
-#include <stdint.h>
+#include "kernels/cuda/block.cuh"
 
-constexpr unsigned WARP = 32;
 /* LZ4's rules: no match starts in the last 12 bytes of a block, or reaches into the last 5. */
 constexpr unsigned LZ4_MIN_MATCH = 4, LZ4_NO_START = 12, LZ4_LAST_LITERALS = 5;
 

@@ -10,9 +10,9 @@
 #include <vector>
 
 #include "kernels/codecs/batch.h"
-#include "tests/fuzz/warp.h"
+#include "tests/support/cuda_on_host.h"
 
-/* After the warp, which stands in for CUDA's headers. */
+/* After the emulator, which stands in for CUDA's headers. */
 #include "kernels/cuda/lz4_block.cuh"
 
 #define REQUIRE(condition) ((condition) ? (void)0 : abort())
@@ -44,7 +44,7 @@ std::vector<char> make_block(unsigned size, unsigned seed)
         for (unsigned literals = 1 + random() % (random() % 4 ? 4 : longest); literals > 0;
              literals--)
             block.push_back(char(random() >> 8));
-        size_t offset = 1 + random() % min(block.size(), 1U << random() % 13);
+        size_t offset = 1 + random() % min(block.size(), size_t{1} << random() % 13);
         if (offset > VECTOR && random() % 2)
             offset -= offset % VECTOR;
         for (unsigned match = random() % longest; match > 0; match--)
@@ -90,7 +90,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t count)
                shared = allocate(capacity);
     memcpy(global.get() + skew, stored.data(), stored.size());
     unsigned accepting = 0;
-    warp::run(order, [&](unsigned lane) {
+    emulator::launch(1, WARP, order, [&] {
+        const unsigned lane = threadIdx.x;
         if (!is_possible_length(stored.size(), size))
             return;
         const unsigned in = stage(shared.get(), capacity, global.get() + skew, stored.size(), lane);
