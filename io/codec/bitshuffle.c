@@ -151,12 +151,19 @@ static int filter_values(int level, int64_t element_size, bool for_plugin,
     return BITSHUFFLE_METHOD + 1;
 }
 
+static device_codec_t on_device(const storage_t *storage, int64_t element_size)
+{
+    (void)storage, (void)element_size;
+    return DEVICE_CODEC_BITSHUFFLE_LZ4;
+}
+
 static const encoder_t encoder = {
     .compression = COMPRESSION_BITSHUFFLE_LZ4,
     .info = {.name = "bitshuffle-lz4", .alias = "bslz4"},
     .bound = bound,
     .encode = encode,
     .filter_values = filter_values,
+    .on_device = on_device,
 };
 
 const codec_t bitshuffle_codec = {

@@ -24,12 +24,6 @@ static bool suits(const pipeline_t *pipeline, int64_t element_size, int64_t chun
            element_size <= MOST_ELEMENT_SIZE && chunk_bytes >= LEAST_CHUNK_BYTES;
 }
 
-static bool encodes(const storage_t *storage, int64_t element_size)
-{
-    (void)storage;
-    return element_size <= MOST_ELEMENT_SIZE;
-}
-
 static int64_t block_elements(const uint8_t *header, int64_t element_size, int64_t chunk_bytes)
 {
     const int64_t elements = bitshuffle_block_elements(load_big32(header + 8), element_size);
@@ -167,7 +161,6 @@ const device_part_t bitshuffle_device = {
     .header_bytes = BLOCKS_HEADER_BYTES,
     .entry_bytes = sizeof(compressed_block_t),
     .suits = suits,
-    .encodes = encodes,
     .block_elements = block_elements,
     .most_blocks = most_blocks,
     .piece_blocks = piece_blocks,

@@ -33,8 +33,6 @@ struct device_part {
 
     /* Whether the device decodes this whole pipeline. */
     bool (*suits)(const pipeline_t *pipeline, int64_t element_size, int64_t chunk_bytes);
-    /* Whether it encodes such a dataset. NULL if it only decodes. */
-    bool (*encodes)(const storage_t *storage, int64_t element_size);
 
     /* The elements of a block, by a chunk's header; 0 if the device cannot take such blocks. */
     int64_t (*block_elements)(const uint8_t *header, int64_t element_size, int64_t chunk_bytes);

@@ -5,6 +5,7 @@
 
 #include "io/codec/block_index.h"
 #include "io/codec/table.h"
+#include "kernels/codecs/encoding.h"
 
 #define ADDRESS_OF(name) &(name),
 static const codec_t *const codecs[] = {CODECS(ADDRESS_OF) NULL};
@@ -45,11 +46,10 @@ const char *compression_name(compression_t compression)
 device_codec_t compression_on_device(const storage_t *storage, dtype_t dtype)
 {
     const codec_t *codec = codec_of_compression(storage->compression);
-    const device_part_t *device = codec ? codec->device : NULL;
-    if (!device || !device->encodes || storage->chunks.rank > COMPRESSED_RANK ||
-        storage->padding != 0)
+    if (!codec || !codec->encoder->on_device || storage->chunks.rank > COMPRESSED_RANK ||
+        dtype_size(dtype) > ENCODING_MAX_ELEMENT || storage->padding != 0)
         return DEVICE_CODEC_NONE;
-    return device->encodes(storage, dtype_size(dtype)) ? device->id : DEVICE_CODEC_NONE;
+    return codec->encoder->on_device(storage, dtype_size(dtype));
 }
 
 const device_part_t *codec_device_decoder(const pipeline_t *pipeline, int64_t element_size,

@@ -71,9 +71,11 @@ typedef struct {
      * filter's own plugin is loaded, and may rewrite them in its set_local callback. */
     int (*filter_values)(int level, int64_t element_size, bool for_plugin,
                          unsigned values[FILTER_MAX_VALUES]);
+    /* How a device encodes such a dataset, or DEVICE_CODEC_NONE. NULL if none ever does. */
+    device_codec_t (*on_device)(const storage_t *storage, int64_t element_size);
 } encoder_t;
 
-/* The part that lets a device do the work; block_index.h defines it. */
+/* The part that lets a device decode; block_index.h defines it. */
 typedef struct device_part device_part_t;
 
 /* One HDF5 filter. Each has a file of its own and a row in table.h. */

@@ -9,6 +9,7 @@
 typedef enum {
     DEVICE_CODEC_NONE,
     DEVICE_CODEC_BITSHUFFLE_LZ4,
+    DEVICE_CODEC_SHUFFLE_DEFLATE, /* only encoded */
 } device_codec_t;
 
 enum {

@@ -29,6 +29,7 @@ encoding_t encoding_plan(device_codec_t codec, const box_t *box, const shape_t *
     case DEVICE_CODEC_BITSHUFFLE_LZ4:
         plan_bitshuffle_lz4_segments(&encoding);
         break;
+    case DEVICE_CODEC_SHUFFLE_DEFLATE:
     case DEVICE_CODEC_NONE:
         break;
     }

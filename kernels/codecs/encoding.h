@@ -5,7 +5,10 @@
 
 #include "kernels/codecs/batch.h"
 
-enum { ENCODING_BLOCK_BYTES = 8192 }; /* bitshuffle's default */
+enum {
+    ENCODING_MAX_ELEMENT = 8,    /* bytes; the kernels hold an element in one integer */
+    ENCODING_BLOCK_BYTES = 8192, /* bitshuffle's default */
+};
 
 typedef struct {
     int64_t element_size;

@@ -84,6 +84,7 @@ status_t cpu_decode(const compressed_layout_t *layout, const void *compressed, v
     case DEVICE_CODEC_BITSHUFFLE_LZ4:
         return pool_run(pool, decode_bitshuffle_lz4, &decoding,
                         ceil_div(layout->block_count, BLOCKS_A_TASK), diag);
+    case DEVICE_CODEC_SHUFFLE_DEFLATE:
     case DEVICE_CODEC_NONE:
         break;
     }

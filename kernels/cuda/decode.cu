@@ -186,6 +186,7 @@ cudaError_t cuda_decode(cudaStream_t stream, const compressed_layout_t *layout,
     switch (layout->codec) {
     case DEVICE_CODEC_BITSHUFFLE_LZ4:
         return decode_bitshuffle_lz4(stream, layout, compressed, box, status, bad_block);
+    case DEVICE_CODEC_SHUFFLE_DEFLATE:
     case DEVICE_CODEC_NONE:
         break;
     }

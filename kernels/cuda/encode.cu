@@ -319,6 +319,7 @@ cudaError_t cuda_encode(cudaStream_t stream, const encoding_t *encoding, const v
     switch (encoding->codec) {
     case DEVICE_CODEC_BITSHUFFLE_LZ4:
         return encode_bitshuffle_lz4(stream, encoding, box, scratch, host);
+    case DEVICE_CODEC_SHUFFLE_DEFLATE:
     case DEVICE_CODEC_NONE:
         break;
     }
