@@ -22,6 +22,8 @@ typedef struct {
     const void **value;
     char **own_bins; /* of each fold into bins that other parts share */
     int64_t *bin; /* that each fold is gathering for: 0 unless that is uniform; negative for none */
+    int64_t *rows; /* of terms that each fold has collected, and not added yet */
+    const void *sources[SINGLES_ROWS]; /* of the latest rows, only for prefetching */
 } frame_t;
 
 void status_raise(int32_t *status, int32_t value)
@@ -99,7 +101,7 @@ static void run_sparse_dot(const frame_t *frame, const instruction_t *instructio
                 address_at_point(frame, in, i * vector_stride(frame, in)), instruction->immediate);
 }
 
-static void add_digits(const frame_t *frame, int last)
+static digits_t digits_of(const frame_t *frame, int last)
 {
     const vector_op_t *code = frame->job->prepared->code;
     digits_t digits = {.width = code[last].width};
@@ -107,8 +109,47 @@ static void add_digits(const frame_t *frame, int last)
         digits.position[digits.count] = frame->value[code[fold].it.arg[2]];
         digits.total[digits.count++] = (int64_t *)home_of(frame, fold);
     }
-    frame->loops[DTYPE_INT64]->add_digits(frame->count, frame->value[code[last].it.arg[0]],
-                                          &digits);
+    return digits;
+}
+
+/* Of the item's longest vector. Along a reduced axis, the last one may be shorter. */
+static int64_t item_points(const frame_t *frame)
+{
+    const prepared_kernel_t *prepared = frame->job->prepared;
+    if (!has_axis(frame->kernel->reduced, prepared->vector_axis))
+        return frame->count;
+    return min64(prepared->points, frame->job->launch->extent[prepared->vector_axis]);
+}
+
+static void add_collected(frame_t *frame, int position)
+{
+    const vector_op_t *op = &frame->job->prepared->code[position];
+    if (frame->rows[position] == 0)
+        return;
+    const singles_t singles = {.values = (const float *)(frame->vectors + op->rows_home),
+                               .rows = frame->rows[position],
+                               .pitch = SINGLES_PITCH,
+                               .squared = op->terms == TERMS_SQUARED_SINGLES,
+                               .sources = frame->sources};
+    frame->loops[DTYPE_FLOAT32]->add_digits_of_singles(item_points(frame), singles,
+                                                       digits_of(frame, position));
+    frame->rows[position] = 0;
+}
+
+static void add_digits(frame_t *frame, int last, const void *terms)
+{
+    const vector_op_t *op = &frame->job->prepared->code[last];
+    if (op->terms == TERMS_AS_GIVEN) {
+        const digits_t digits = digits_of(frame, last);
+        frame->loops[DTYPE_INT64]->add_digits(frame->count, terms, &digits);
+        return;
+    }
+    frame->sources[frame->rows[last]] = terms;
+    float *row = (float *)(frame->vectors + op->rows_home) + frame->rows[last]++ * SINGLES_PITCH;
+    memcpy(row, terms, (size_t)frame->count * sizeof *row);
+    memset(row + frame->count, 0, (size_t)(item_points(frame) - frame->count) * sizeof *row);
+    if (frame->rows[last] == SINGLES_ROWS)
+        add_collected(frame, last);
 }
 
 static void start_fold(frame_t *frame, int position)
@@ -132,6 +173,11 @@ static void merge(const frame_t *frame, int position, char *gathered, int64_t fi
     const loops_t *loops = frame->loops[fold->dtype];
     const int64_t stride = fold->bins ? fold->immediate : vector_stride(frame, fold->operand[0]);
     char *values = gathered + first * dtype_size(op->dtype), *wide = frame->vectors + SPARE_BYTES;
+    /* Most terms of a floating sum reach only one or two of its digits. */
+    if (op->width && !values[0] && !memcmp(values, values + 1, (size_t)count * sizeof(int64_t) - 1))
+        return;
+    if (!op->width && op->terms != TERMS_AS_GIVEN)
+        loops->take_exponents(count, (int32_t *)values, op->terms == TERMS_SQUARED_SINGLES);
     if (op->dtype != fold->dtype) {
         frame->loops[op->dtype]->cast[fold->dtype](count, wide, values, values, values);
         values = wide;
@@ -191,7 +237,7 @@ static void run_fold(frame_t *frame, int position)
     if (op->has_uniform_bin && !move_to_bin(frame, position))
         return;
     if (op->width) {
-        add_digits(frame, position);
+        add_digits(frame, position, value);
     } else if (!fold->bins) {
         char *gathered = home_of(frame, position);
         op->loop(frame->count, gathered, gathered, value, value);
@@ -271,10 +317,14 @@ static void run_instruction(frame_t *frame, int position)
         if (memchr(a, 0, (size_t)count))
             status_raise(frame->job->launch->status, (int32_t)it->immediate);
         break;
-    case DO_STORE:
-        frame->loops[it->dtype]->move(count, address_at_point(frame, operand, 0),
-                                      vector_stride(frame, operand), a, 1);
+    case DO_STORE: {
+        char *to = address_at_point(frame, operand, 0);
+        if (!op->is_conditional)
+            frame->loops[it->dtype]->move(count, to, vector_stride(frame, operand), a, 1);
+        else if (memchr(a, 0, (size_t)count))
+            op->loop(count, to, a, to, b);
         break;
+    }
     case DO_FOLD:
         run_fold(frame, position);
         break;
@@ -325,6 +375,7 @@ static void run_item(frame_t *frame, int64_t item, int64_t part)
             move_to(frame, true, turn);
             run_level(frame, EACH_TURN);
         }
+        for_each_fold(frame, add_collected);
         for_each_fold(frame, finish_fold);
     }
 }
@@ -341,6 +392,7 @@ static status_t run_task(void *context, int64_t task, int worker, diag_t *diag)
     frame.value = NEW(const void *, frame.kernel->code.count);
     frame.own_bins = NEW(char *, frame.kernel->code.count);
     frame.bin = NEW(int64_t, frame.kernel->code.count);
+    frame.rows = NEW(int64_t, frame.kernel->code.count);
     move_to(&frame, false, 0);
     run_level(&frame, ONCE);
     const int64_t first = task / job->parts * job->items_a_task;
@@ -350,6 +402,7 @@ static status_t run_task(void *context, int64_t task, int worker, diag_t *diag)
     free(frame.value);
     free(frame.own_bins);
     free(frame.bin);
+    free(frame.rows);
     return STATUS_OK;
 }
 

@@ -26,7 +26,7 @@ typedef struct {
 typedef void (*unpack_t)(int64_t count, double *out, const uint8_t *missing, const void *in,
                          packing_t packing);
 
-enum { MOST_DIGITS = 4 };
+enum { USUAL_DIGITS = 3, MOST_DIGITS = 4 };
 
 /* For each of a few digits: its position for each point, and the sums that it is added to. */
 typedef struct {
@@ -35,6 +35,14 @@ typedef struct {
     const int32_t *position[MOST_DIGITS];
     int64_t *total[MOST_DIGITS];
 } digits_t;
+
+/* Several terms for each point, a row at a time: float32 numbers, or their squares in float64. */
+typedef struct {
+    const float *values;
+    int64_t rows, pitch; /* the second in elements */
+    bool squared;
+    const void *const *sources; /* of the rows; the next vector's terms usually follow there */
+} singles_t;
 
 typedef struct {
     loop_t op[OP_COUNT];
@@ -51,6 +59,13 @@ typedef struct {
     loop_t add_to_int32;   /* of integers of up to 16 bits */
     loop_t raise_exponent; /* of int64: the larger of `a` and the exponent in the bits `b` */
     void (*add_digits)(int64_t count, const int64_t *bits, const digits_t *digits); /* of int64 */
+
+    /* The same for float32 terms. The first keeps the bits of the largest magnitude, and the second
+     * turns those into the exponent of the float64 term. The third takes all of a sum's
+     * USUAL_DIGITS digits; only the AVX2 set has it. */
+    loop_t raise_magnitude;
+    void (*take_exponents)(int64_t count, int32_t *magnitudes, bool squared);
+    void (*add_digits_of_singles)(int64_t count, singles_t singles, digits_t digits);
 
     /* For adding up the digits at the end. */
     loop_t two_sum_error; /* of float64: the rounding error of c = a + b */

@@ -44,6 +44,7 @@ static void count_up(int64_t count, int64_t *out, int64_t first, int64_t step)
 }
 
 #include "kernels/cpu/loops_of_digits.h"
+#include "kernels/cpu/loops_of_singles.h"
 
 #define T i8
 #define U u32

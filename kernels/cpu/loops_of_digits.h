@@ -59,10 +59,9 @@ static void add_digits(int64_t count, const i64 *bits, const digits_t *digits)
 {
     int64_t done = 0;
 #ifdef __AVX2__
-    enum { USUAL = 3 };
     done = count / LANES * LANES;
-    const bool has_others = digits->count == USUAL
-                                ? add_finite_digits(done, bits, *digits, USUAL)
+    const bool has_others = digits->count == USUAL_DIGITS
+                                ? add_finite_digits(done, bits, *digits, USUAL_DIGITS)
                                 : add_finite_digits(done, bits, *digits, digits->count);
     for (int64_t i = 0; has_others && i < done; i++)
         for (int k = 0; (bits[i] >> 52 & 0x7ff) == 0x7ff && k < digits->count; k++)

@@ -76,6 +76,11 @@ static const loops_t OF_TYPE(loops) = {
     .scale_masked = scale_masked,
     .raise_exponent = raise_exponent,
     .add_digits = add_digits,
+    .raise_magnitude = raise_magnitude,
+    .take_exponents = take_exponents,
+#ifdef __AVX2__
+    .add_digits_of_singles = add_digits_of_singles,
+#endif
 };
 
 #undef T

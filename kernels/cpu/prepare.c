@@ -82,6 +82,49 @@ static void gather_digits(prepared_kernel_t *prepared, int position)
         prepared->code[fold->sibling].is_delegated = true;
 }
 
+/* The float32 whose value or square has these bits as a float64, or NO_VALUE. */
+static int single_behind(const instruction_t *code, int bits, terms_t *terms)
+{
+    if (code[bits].action != DO_BITCAST)
+        return NO_VALUE;
+    const instruction_t *real = &code[code[bits].arg[0]];
+    const bool squared = is_op(real, OP_MULTIPLY) && real->arg[0] == real->arg[1];
+    if (squared)
+        real = &code[real->arg[0]];
+    if (real->action != DO_CAST || real->dtype != DTYPE_FLOAT64 ||
+        code[real->arg[0]].dtype != DTYPE_FLOAT32)
+        return NO_VALUE;
+    *terms = squared ? TERMS_SQUARED_SINGLES : TERMS_SINGLES;
+    return real->arg[0];
+}
+
+/* A superinstruction for all digits of a sum without bins, whose positions stay for all turns. */
+static void choose_digits_of_singles(prepared_kernel_t *prepared, int last)
+{
+    enum { LEAST_WIDTH = 36 }; /* a sum with narrower digits has more of them */
+    vector_op_t *code = prepared->code;
+    if (code[last].width < LEAST_WIDTH || code[last].is_delegated || code[last].has_uniform_bin ||
+        !prepared->loops[DTYPE_FLOAT32]->add_digits_of_singles)
+        return;
+    int digits = 0;
+    for (int fold = last; fold != NO_VALUE; fold = code[fold].sibling)
+        digits++;
+    if (digits != USUAL_DIGITS)
+        return;
+    const int single =
+        single_behind(prepared->kernel->code.items, code[last].it.arg[0], &code[last].terms);
+    for (int fold = last; fold != NO_VALUE && single != NO_VALUE; fold = code[fold].sibling)
+        code[fold].it.arg[0] = single;
+}
+
+static void gather_exponents(const prepared_kernel_t *prepared, vector_op_t *fold, int bits)
+{
+    const int single = single_behind(prepared->kernel->code.items, bits, &fold->terms);
+    const loops_t *loops = prepared->loops[DTYPE_INT64];
+    fold->it.arg[0] = single == NO_VALUE ? bits : single;
+    fold->loop = single == NO_VALUE ? loops->raise_exponent : loops->raise_magnitude;
+}
+
 /* Wide vectors are what a fold spends its time on, so it takes its terms from as early as it can.
  */
 static void choose_gathering(prepared_kernel_t *prepared, int position)
@@ -95,8 +138,7 @@ static void choose_gathering(prepared_kernel_t *prepared, int position)
     if (op == OP_ADD && is_digit(code, term)) {
         gather_digits(prepared, position);
     } else if (op == OP_MAXIMUM && bits_of_exponent(code, term) != NO_VALUE) {
-        fold->it.arg[0] = bits_of_exponent(code, term);
-        fold->loop = prepared->loops[DTYPE_INT64]->raise_exponent;
+        gather_exponents(prepared, fold, bits_of_exponent(code, term));
     } else if (dtype_size(code[narrow].dtype) <= 2) {
         fold->it.arg[0] = narrow;
         fold->dtype = op == OP_ADD ? DTYPE_INT32 : code[narrow].dtype;
@@ -167,6 +209,24 @@ static void choose_scaled_half(const prepared_kernel_t *prepared, vector_op_t *o
     op->it.arg[1] = half->arg[1];
 }
 
+/* A superinstruction for the reset of a digit's total, which is rare: without it the total is
+ * neither read nor written. */
+static void choose_conditional_store(const prepared_kernel_t *prepared, vector_op_t *op)
+{
+    const instruction_t *code = prepared->kernel->code.items, *choice = &code[op->it.arg[0]];
+    if (!is_op(choice, OP_WHERE))
+        return;
+    const instruction_t *old = &code[choice->arg[1]];
+    const int64_t *stride = prepared->kernel->operands.items[op->it.operand[0]].stride;
+    if (old->action != DO_LOAD || old->operand[0] != op->it.operand[0] || old->immediate != 0 ||
+        stride[prepared->vector_axis] != 1)
+        return;
+    op->is_conditional = true;
+    op->loop = prepared->loops[choice->dtype]->op[OP_WHERE];
+    op->it.arg[0] = choice->arg[0];
+    op->it.arg[1] = choice->arg[2];
+}
+
 static bool is_uniform(const prepared_kernel_t *prepared, const instruction_t *it)
 {
     bool uniform = it->action < DO_WINDOW;
@@ -220,6 +280,8 @@ static void choose_loop(prepared_kernel_t *prepared, int position)
         choose_two_sum(prepared, op);
     if (is_op(it, OP_SCALE))
         choose_scaled_half(prepared, op);
+    if (it->action == DO_STORE)
+        choose_conditional_store(prepared, op);
     if (it->action == DO_CAST)
         op->loop = prepared->loops[code[it->arg[0]].dtype]->cast[it->dtype];
     if (it->action == DO_FOLD && !op->it.bins)
@@ -298,6 +360,10 @@ static void assign_homes(prepared_kernel_t *prepared, const level_t *levels, int
             op->home = prepared->bytes;
             prepared->bytes += prepared->points * size + CACHE_LINE;
         }
+        if (op->width && op->terms != TERMS_AS_GIVEN) {
+            op->rows_home = prepared->bytes;
+            prepared->bytes += (int64_t)sizeof(float) * SINGLES_ROWS * SINGLES_PITCH;
+        }
         for (int k = 0; k < 3; k++) {
             const int arg = op->it.arg[k] == NO_VALUE ? i : holder_of(prepared, op->it.arg[k]);
             if (last_use[arg] == i && levels[arg] == EACH_TURN) {
@@ -330,6 +396,8 @@ prepared_kernel_t *interpreter_prepare(const kernel_t *kernel)
                                     .code = NEW(vector_op_t, count)};
     for (int i = 0; i < count; i++)
         choose_loop(prepared, i);
+    for (int i = 0; i < count; i++)
+        choose_digits_of_singles(prepared, i);
     int *last_use = find_last_uses(prepared);
     find_spread(prepared, last_use);
     level_t *levels = NEW(level_t, count);

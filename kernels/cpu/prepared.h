@@ -12,6 +12,12 @@ typedef enum { ONCE, EACH_ITEM, EACH_TURN, LEVELS } level_t;
 /* So many terms of 16 bits cannot overflow the int32 that gathers them. */
 enum { MOST_TURNS_GATHERED = 32768 };
 
+/* A fold of the digits of float32 terms collects those of so many turns, and adds them up in
+ * registers. A row is a cache line longer than it needs, as all vectors are. */
+enum { SINGLES_ROWS = 16, SINGLES_PITCH = SPARE_POINTS + 16 };
+
+typedef enum { TERMS_AS_GIVEN, TERMS_SINGLES, TERMS_SQUARED_SINGLES } terms_t;
+
 typedef struct {
     instruction_t it; /* its `arg` may pass over instructions whose work `loop` does too */
     loop_t loop;      /* of an operation, a cast, or a fold that gathers */
@@ -22,6 +28,10 @@ typedef struct {
     int64_t width;
     int sibling;
     bool is_delegated;
+    terms_t terms;     /* of a fold of exponents or digits, whose arg[0] may be a float32 instead */
+    int64_t rows_home; /* of the terms that it collects */
+    /* A store of where(arg[0], what is there, arg[1]), which has nothing to do if all are true. */
+    bool is_conditional;
     unpack_t unpack; /* in place of `loop`, for a choice by arg[0] that unpacks arg[1] */
     packing_t packing;
     bool is_uniform, is_spread; /* the second if something needs it at every point all the same */

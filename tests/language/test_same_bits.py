@@ -76,6 +76,31 @@ def test_with_and_without_avx2(mill):
     assert_same_bits(usual, portable, job["datasets"])
 
 
+def test_float32_sums_take_the_same_digits_as_float64_ones(mill):
+    """The AVX2 loops have a path of their own for float32, with one, two or three digits."""
+    rng = np.random.default_rng(8)
+    rows, columns = 37, 1103
+    # Each column has its own largest exponent and its own range, down into the subnormal numbers.
+    ranges = np.repeat(rng.choice([1, 4, 30, 70, 200], columns // 8 + 1), 8)[:columns]
+    exponents = rng.integers(-140, 126, columns) - rng.integers(0, ranges, (rows, columns))
+    x = np.float32(rng.uniform(-2, 2, (rows, columns)) * 2.0**exponents)
+    x[rng.random(x.shape) < 0.1] = x[:, 40:48] = 0
+    x[-2:, ::2] = -x[:2, ::2]
+    x[5, 7], x[20, 100], x[[3, 30], 501], x[9, -1] = np.nan, np.inf, [np.inf, -np.inf], -np.inf
+    texts = [
+        f"{function}(x{part}, axis={axis}, dtype=float64)"
+        for function in ("sum", "var")
+        for part, axis in [("", 0), ("", 1), ("[:, 101:500]", None)]
+    ]
+    job = {"datasets": {f"d{i}": text for i, text in enumerate(texts)}}
+    wide = mill.run(job | {"inputs": mill.save("wide.h5", {"x": np.float64(x)})}).data
+    job["inputs"] = mill.save("in.h5", {"x": x})
+    for options in [(), ("--batch", 5)]:
+        assert_same_bits(wide, mill.run(job, *options).data, job["datasets"])
+    finite = np.isfinite(x).all(axis=0) & (ranges <= 30)
+    assert_same(wide["d0"][finite], [math.fsum(column) for column in np.float64(x).T[finite]])
+
+
 def test_on_the_cpu_and_the_gpu(mill, gpu):
     job = job_of(mill, ON_EVERY_BACK_END)
     on_cpu = mill.run(job, "--backend", "cpu").data
