@@ -17,6 +17,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import h5py
+import peer
 import workloads as w
 
 HERE = Path(__file__).resolve().parent
@@ -114,6 +115,7 @@ JOBS = {
     "dense": (w.dense, 8192, "detector", w.check_detector, PLAIN, DENSE_IDEAS),
     "recompress": (w.detector, 8192, "recompress", w.check_recompress, WRITING, []),
     "tomo": (w.tomo, 1024, "tomo", w.check_tomo, WRITING, UNMAPPED),
+    "median": (w.detector, 4096, "median", w.check_median, PLAIN, []),
     "mean_std": (w.climate, 4096, "mean_std", w.check_climate, PLAIN, []),
 }
 
@@ -127,7 +129,8 @@ def run_job(name, folder, arguments):
     w.generate(workload, warm_up, max(w.DISTINCT, CORES))
     os.sync()
     print(f"{name}: {frames} frames, {decoded / 1e9:.1f} GB decoded, ratio {decoded / stored:.1f}")
-    peers = {lib: time_peer(job, source, lib, warm_up) for lib in arguments.peers.split(",") if lib}
+    libraries = arguments.peers.split(",") if hasattr(peer.Slab, job) else []
+    peers = {lib: time_peer(job, source, lib, warm_up) for lib in libraries if lib}
     for library, seconds in peers.items():
         print(f"  h5py + {library} x{CORES}: {seconds:.2f} s, {decoded / seconds / 1e9:.1f} GB/s")
 

@@ -84,6 +84,10 @@ def check_detector(source, result):
     np.testing.assert_array_equal(result["count"], np.tile((good > 50).sum(axis=(1, 2)), repeats))
 
 
+def check_median(source, result):
+    np.testing.assert_array_equal(result["median"], np.median(source["data"][:DISTINCT], axis=0))
+
+
 def sampled(source):
     return np.linspace(0, len(source["data"]) - 1, 4).astype(int)
 
