@@ -15,6 +15,7 @@ enum {
     COPYING_A_RUN = 64,
     TASK_BYTES = 1 << 20,
     ALIGNMENT = 256,
+    LEAST_ZERO_COPY = 4 << 20, /* a smaller load is copied within the cache, and frees its slot */
 };
 
 static const double COMPUTING_A_POINT = 0.25;
@@ -213,6 +214,9 @@ static void measure_load(const lowering_t *lowering, buffer_t *buffer, footprint
     }
     const int64_t staged = buffer->compressed.bytes ? buffer->compressed.bytes : buffer->bytes;
     const bool pipelined = buffer->compressed.bytes && lowering->pass->pipelined_upload;
+    buffer->is_zero_copy = lowering->pass->on_cpu && !holding && !buffer->compressed.bytes &&
+                           buffer->bytes >= LEAST_ZERO_COPY;
+    footprint->has_zero_copy |= buffer->is_zero_copy;
     if (pipelined)
         buffer->compressed.bounce_bytes = BOUNCE_BYTES;
     else
@@ -334,6 +338,7 @@ void measure_footprint(const lowering_t *lowering)
                 : (1 - statement->idle) *
                       batches_filling(pass, &pass->buffers.items[statement->buffer]);
         footprint.cost += cost * points * times;
+        footprint.work += statement->work * points * times;
         footprint.points = fmax(footprint.points, statement->resident ? 0 : points);
     }
     pass->footprint = footprint;

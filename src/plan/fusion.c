@@ -1,6 +1,7 @@
 /* Turns nodes into one kernel's instructions, looking through views and stopping at buffers.
  * Functions that hold a region are not inlined, to keep the frames of the recursion small. */
 #include "plan/lowering.h"
+#include "plan/work.h"
 
 int64_t fuse_stride(const lowering_t *lowering, int buffer, int axis)
 {
@@ -332,8 +333,11 @@ static bool deserves_buffer(const lowering_t *lowering, const node_t *node, cons
     enum { MANY_REPEATS = 4, MANY_TAPS = 16 };
     const region_t *region = &lowering->statement->region;
     int64_t repeats = 1, taps = 1;
-    if (node->kind == NODE_CONSTANT || node->kind == NODE_INDEX || node->kind == NODE_VIEW ||
-        node == lowering->statement->root)
+    if (node == lowering->statement->root)
+        return false;
+    if (intermediate_of(lowering->intermediates, node)->is_costly)
+        return true;
+    if (node->kind == NODE_CONSTANT || node->kind == NODE_INDEX || node->kind == NODE_VIEW)
         return false;
     for (int axis = 0; axis < region->rank; axis++)
         if (map->target[axis] == NO_AXIS)
@@ -359,6 +363,8 @@ static int new_value(lowering_t *lowering, node_t *node, const axis_map_t *map)
 {
     if (fuse_stops_at(lowering, node, map))
         return load_value(lowering, node, map);
+    if (node->kind != NODE_CALL) /* which has a statement of its own */
+        lowering->work += element_work(node);
     switch (node->kind) {
     case NODE_CONSTANT:
         return kernel_constant(lowering->kernel, node->dtype, node->number);

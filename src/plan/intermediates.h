@@ -10,6 +10,7 @@ typedef struct holding holding_t;
 typedef struct {
     bool wanted; /* the planner has decided to materialize it */
     bool is_large;
+    bool is_costly;  /* it is wanted only to save computing it again; see costly.c */
     bool needs_file; /* if it is large: it is read outside the ring, or a journal claims its file */
     shape_t blocks;  /* the chunks of its scratch file; rank 0 for a dense one */
     holding_t *holding;

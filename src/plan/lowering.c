@@ -3,6 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "plan/work.h"
+
 /* Whether the node is materialized, and by a pass other than this one. */
 static bool is_materialized_earlier(const lowering_t *lowering, node_t *node)
 {
@@ -116,7 +118,9 @@ static void add_piece(lowering_t *lowering, statement_t statement)
     lowering->step->accesses.count = 0;
     kernel->operands.count = kernel->code.count = kernel->windows.count = 0;
     statement.first_input = lowering->inputs.count;
+    lowering->work = statement.kind == STATEMENT_CALL ? element_work(statement.value) : 0;
     statement_walk(lowering, &statement);
+    statement.work = lowering->work;
     statement.input_count = lowering->inputs.count - statement.first_input;
     statement.operands = kernel->operands.count;
     statement.instructions = kernel->code.count;
@@ -301,7 +305,9 @@ static void add_sink(lowering_t *lowering, sink_t *sink)
                                        .region = region,
                                        .consumer = NO_BUFFER});
         statement_t statement = statement_on(lowering, STATEMENT_STORE, sink->buffer);
-        statement.root = sink->space;
+        /* The other sinks read a costly value from its buffer, so this one does too. */
+        if (!intermediate_of(lowering->intermediates, sink->space)->is_costly)
+            statement.root = sink->space;
         /* A copy would not keep the rows packed, so the call always fills this buffer itself. */
         if (sink->kind == SINK_PACKED)
             statement = call_statement(lowering, sink->buffer);

@@ -36,6 +36,7 @@ typedef struct {
     double idle;                      /* see buffer_t */
     int64_t first_input, input_count; /* in the lowering's list */
     int64_t operands, instructions;
+    double work; /* for each point; see work.h */
     int level;
     bool emitted;
 } statement_t;
@@ -67,6 +68,7 @@ typedef struct {
     LIST(known_value_t) known;
     int64_t latest_known[64]; /* chains by the node's id; positions count from 1 */
     node_t *split;            /* see buffer_t */
+    double work;              /* see statement_t */
 } lowering_t;
 
 /* Whether the pass reads the node rather than computing it. */

@@ -89,6 +89,8 @@ void batch_free(batch_t *batch)
 
 char *buffer_address(const buffer_t *buffer, int field, arena_t arena)
 {
+    if (buffer->is_zero_copy)
+        return arena.slot_in + buffer->host_offset;
     if (buffer->in_slot)
         return arena.slot + buffer->offset[field];
     return (buffer->resident || buffer->is_carried ? arena.resident : arena.workspace) +

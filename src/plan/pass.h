@@ -61,6 +61,7 @@ typedef struct {
 
     bool in_slot;         /* an output that is lent on the device; `offset` is then in the slot */
     bool stays_on_device; /* a load or an output of a held array that has no part in the slot */
+    bool is_zero_copy;    /* a large load on the CPU back end, which kernels read in the slot */
 
     /* A load reads `from`; with `rows`, those along row_axis. */
     node_t *from, *rows;
@@ -119,7 +120,9 @@ typedef struct {
         decoding_cost; /* of the whole pass, as bytes moved; the first includes the second */
     double points;     /* that the largest kernel of a batch covers */
     double idle_bytes; /* of the slot and the workspace, what the average batch leaves unused */
+    double work;       /* the arithmetic of the whole pass; see work.h */
     bool reads_inputs;
+    bool has_zero_copy;  /* so a slot's input is in use until its batch is computed */
     double stored_bytes; /* read from the inputs */
 } footprint_t;
 
@@ -205,6 +208,7 @@ void batch_free(batch_t *batch);
 /* The device memory that a batch runs in. */
 typedef struct {
     char *resident, *workspace, *slot;
+    char *slot_in; /* for zero-copy loads */
 } arena_t;
 
 char *buffer_address(const buffer_t *buffer, int field, arena_t arena);

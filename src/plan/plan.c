@@ -127,10 +127,11 @@ static status_t plan_alone(planner_t *planner, sink_t sink, pass_t *pass, diag_t
     return refuse_size(planner, pass, diag);
 }
 
-static void apply_rules(planner_t *planner, const output_request_t *requests, int64_t count)
+static void apply_rules(planner_t *planner)
 {
+    const output_request_t *requests = planner->requests, *end = requests + planner->request_count;
     bool *visited = NEW(bool, planner->graph->nodes.count);
-    for (const output_request_t *request = requests; request < requests + count; request++) {
+    for (const output_request_t *request = requests; request < end; request++) {
         materialize_by_rule(planner, request->node, visited);
         if (request->dataset == NO_DATASET) {
             materialize_node(planner, request->node);
@@ -141,13 +142,13 @@ static void apply_rules(planner_t *planner, const output_request_t *requests, in
 }
 
 /* A pass for each requested output, and for each materialized node that those need. */
-static status_t plan_each(planner_t *planner, const output_request_t *requests, int64_t count,
-                          plan_t *alone, diag_t *diag)
+static status_t plan_each(planner_t *planner, plan_t *alone, diag_t *diag)
 {
+    const output_request_t *requests = planner->requests, *end = requests + planner->request_count;
     LIST(sink_t) sinks = {0};
     bool *listed = NEW(bool, planner->graph->nodes.count);
     nodes_t awaited = {0};
-    for (const output_request_t *request = requests; request < requests + count; request++) {
+    for (const output_request_t *request = requests; request < end; request++) {
         if (request->dataset != NO_DATASET) {
             PUSH(sinks, (sink_t){.kind = SINK_DATASET,
                                  .node = request->node,
@@ -251,6 +252,29 @@ static pass_t *choose_next(const ordering_t *ordering)
     return best;
 }
 
+/* A costly value counts as done from the pass that keeps it on, and other nodes after theirs. */
+static void absorb_readers_of_costly(planner_t *planner, ordering_t *ordering, pass_t *pass)
+{
+    passes_t readers = {0};
+    for (int64_t i = 0; i < pass->sinks.count; i++) {
+        const sink_t sink = pass->sinks.items[i];
+        if (!sink_keeps_costly(planner->intermediates, &sink))
+            continue;
+        ordering->done[sink.node->id] = true;
+        readers.count = 0;
+        for (const pending_t *it = ordering->pending.items;
+             it < ordering->pending.items + ordering->pending.count; it++) {
+            bool is_reader = it->awaited.count > 0 && it->pass->sinks.count > 0;
+            for (int64_t k = 0; k < it->awaited.count; k++)
+                is_reader &= ordering->done[it->awaited.items[k]->id];
+            if (is_reader)
+                PUSH(readers, it->pass);
+        }
+        pass_absorb_readers(planner, pass, &readers);
+    }
+    free((void *)readers.items);
+}
+
 static status_t place_passes(planner_t *planner, plan_t *alone, plan_t *plan, diag_t *diag)
 {
     /* Joining passes one by one finds the best company for each, but takes quadratic time. */
@@ -276,6 +300,7 @@ static status_t place_passes(planner_t *planner, plan_t *alone, plan_t *plan, di
                 ordering.pending.items[i].pass != first)
                 PUSH(ready, ordering.pending.items[i].pass);
         pass_absorb(planner, pass, &ready, alone->passes.count > MOST_JOINED_SINGLY);
+        absorb_readers_of_costly(planner, &ordering, pass);
         for (int64_t i = 0; i < pass->sinks.count; i++)
             ordering.done[pass->sinks.items[i].node->id] |=
                 pass->sinks.items[i].kind != SINK_DATASET;
@@ -291,6 +316,27 @@ static status_t place_passes(planner_t *planner, plan_t *alone, plan_t *plan, di
     return status;
 }
 
+status_t plan_passes(planner_t *planner, plan_t *plan, diag_t *diag)
+{
+    plan_t alone = {0};
+    status_t status = STATUS_OK;
+    /* A node that one sink has materialized changes the passes of those planned before it. */
+    for (int64_t seen = INT64_MIN; status == STATUS_OK;) {
+        apply_rules(planner);
+        if (seen == planner->decisions)
+            store_in_blocks(planner, &alone);
+        if (seen == planner->decisions)
+            break;
+        seen = planner->decisions;
+        plan_free(&alone);
+        status = plan_each(planner, &alone, diag);
+    }
+    if (status == STATUS_OK)
+        status = place_passes(planner, &alone, plan, diag);
+    plan_free(&alone);
+    return status;
+}
+
 status_t plan_make(const graph_t *graph, intermediates_t *intermediates, const limits_t *limits,
                    const output_request_t *requests, int64_t count, plan_t *plan, diag_t *diag)
 {
@@ -300,32 +346,39 @@ status_t plan_make(const graph_t *graph, intermediates_t *intermediates, const l
     planner_t planner = {.graph = graph,
                          .intermediates = intermediates,
                          .limits = limits,
+                         .requests = requests,
+                         .request_count = count,
                          .provenances = {.intermediates = intermediates,
                                          .by_node = NEW(provenance_t, graph->nodes.count)},
                          .decisions = 0};
-    plan_t alone = {0};
-    status_t status = STATUS_OK;
-    /* A node that one sink has materialized changes the passes of those planned before it. */
-    for (int64_t seen = -1; status == STATUS_OK;) {
-        apply_rules(&planner, requests, count);
-        if (seen == planner.decisions)
-            store_in_blocks(&planner, &alone);
-        if (seen == planner.decisions)
-            break;
-        seen = planner.decisions;
-        plan_free(&alone);
-        status = plan_each(&planner, requests, count, &alone, diag);
+    forget_costly_values(&planner);
+    status_t status = plan_passes(&planner, plan, diag);
+    if (status == STATUS_OK && keep_costly_values(&planner, plan)) {
+        plan_free(plan);
+        status = plan_passes(&planner, plan, diag);
     }
-    if (status == STATUS_OK)
-        status = place_passes(&planner, &alone, plan, diag);
     free(planner.provenances.by_node);
-    plan_free(&alone);
     return status;
+}
+
+/* On the CPU the same cores read and compute. If one batch has work for them all and nothing is
+ * written, more slots overlap nothing, and each costs its page faults. */
+static void drop_idle_slots(pass_t *pass, const limits_t *limits)
+{
+    enum { ENOUGH_SLOTS = 3 };
+    const footprint_t *footprint = &pass->footprint;
+    if (footprint->has_zero_copy && footprint->slot_out == 0 &&
+        footprint->tasks >= 2 * pass->threads && !limits->buffers && !limits->streams) {
+        pass->slots = min64(pass->slots, ENOUGH_SLOTS);
+        pass->streams = min64(pass->streams, pass->slots);
+    }
 }
 
 status_t plan_use_spare_memory(plan_t *plan, intermediates_t *intermediates, const limits_t *limits,
                                diag_t *diag)
 {
+    for (int64_t i = 0; i < plan->passes.count; i++)
+        drop_idle_slots(&plan->passes.items[i], limits);
     TRY(holding_choose(plan, intermediates, limits, diag));
     for (int64_t i = 0; i < plan->passes.count; i++)
         TRY(tiling_pipeline_upload(&plan->passes.items[i], intermediates, limits, diag));

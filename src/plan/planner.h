@@ -8,11 +8,16 @@ typedef struct {
     const graph_t *graph;
     intermediates_t *intermediates;
     const limits_t *limits;
+    const output_request_t *requests;
+    int64_t request_count;
     provenances_t provenances;
     int64_t decisions; /* to materialize a node, so far */
 } planner_t;
 
 typedef LIST(node_t *) nodes_t;
+
+/* The passes for the requests. It keeps the decisions made so far, and adds those that it needs. */
+status_t plan_passes(planner_t *planner, plan_t *plan, diag_t *diag);
 
 sink_t sink_to_materialize(node_t *node, source_location_t place);
 
@@ -48,6 +53,17 @@ bool pass_has_calls(const pass_t *pass);
  * that array with blocks, if the passes then cost less. */
 void store_in_blocks(planner_t *planner, const plan_t *alone);
 
+/* Materializes values that several passes of the plan compute, where that saves time. Returns
+ * whether it has, so that the plan is out of date. */
+bool keep_costly_values(planner_t *planner, const plan_t *plan);
+/* Takes that back for those that are not ready: the next plan may need them only once. */
+void forget_costly_values(planner_t *planner);
+
+static inline bool sink_keeps_costly(intermediates_t *intermediates, const sink_t *sink)
+{
+    return sink->kind == SINK_INTERMEDIATE && intermediate_of(intermediates, sink->node)->is_costly;
+}
+
 /* The buffer that is most to blame for a pass that came out like this. */
 const buffer_t *worst_buffer(const pass_t *pass, tiling_t tiling);
 
@@ -63,3 +79,6 @@ typedef LIST(pass_t *) passes_t;
  * and frees these. It reuses the list. With `in_groups` it tries many at once, which takes about
  * linear time. */
 void pass_absorb(planner_t *planner, pass_t *pass, passes_t *others, bool in_groups);
+/* The same for passes that read the costly values which `pass` keeps, and await nothing else. In
+ * `pass` their sinks take those values from the batch. */
+void pass_absorb_readers(planner_t *planner, pass_t *pass, const passes_t *readers);

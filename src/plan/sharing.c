@@ -121,20 +121,29 @@ static pass_t joint_of_all(const pass_t *first, pass_t *const *others, int64_t c
     return joint;
 }
 
+static bool keeps_costly(planner_t *planner, const pass_t *pass)
+{
+    for (int64_t i = 0; i < pass->sinks.count; i++)
+        if (sink_keeps_costly(planner->intermediates, &pass->sinks.items[i]))
+            return true;
+    return false;
+}
+
 /* Takes all of the others or none. They are all slight, or none is. */
 static bool absorb_all(planner_t *planner, pass_t *pass, pass_t *const *others, int64_t count)
 {
-    static const double SAME = 1.02, LESS = 0.95;
+    static const double SAME = 1.02, LESS = 0.95, ONCE_MORE = 1.5;
     const limits_t *limits = planner->limits;
     const bool slight = is_slight(pass) && is_slight(others[0]);
     pass_t joint = joint_of_all(pass, others, count);
-    double cost_apart = (double)(count - 1) * SLIGHT_COST, read_apart = 0;
+    double cost_apart = (double)(count - 1) * SLIGHT_COST, read_apart = 0, work_apart = 0;
     int64_t least_tiles = limits->ranks;
     bool obeys_batch = true, within_soft_limit = true;
     for (int64_t i = -1; i < count; i++) {
         const pass_t *one = i < 0 ? pass : others[i];
         cost_apart += one->footprint.cost;
         read_apart += one->footprint.stored_bytes;
+        work_apart += one->footprint.work;
         least_tiles = min64(least_tiles, one->tiles);
         obeys_batch &= !limits->batch || keeps_first_dimension(&joint, one);
         within_soft_limit &= one->within_soft_limit;
@@ -142,6 +151,7 @@ static bool absorb_all(planner_t *planner, pass_t *pass, pass_t *const *others, 
     const bool better =
         (slight || obeys_batch) &&
         tiling_choose(&joint, planner->intermediates, limits, within_soft_limit) == TILING_GOOD &&
+        (joint.footprint.work < ONCE_MORE * work_apart || !keeps_costly(planner, pass)) &&
         (slight ||
          (joint.tiles >= least_tiles && (joint.footprint.cost <= SAME * cost_apart ||
                                          joint.footprint.stored_bytes < LESS * read_apart)));
@@ -245,4 +255,33 @@ void pass_absorb(planner_t *planner, pass_t *pass, passes_t *others, bool in_gro
         absorb_kind(planner, pass, others->items + first, end - first);
     }
     free(candidates.items);
+}
+
+static void set_costly_wanted(planner_t *planner, const pass_t *pass, bool wanted)
+{
+    for (const sink_t *it = pass->sinks.items; it < pass->sinks.items + pass->sinks.count; it++) {
+        if (sink_keeps_costly(planner->intermediates, it)) {
+            intermediate_of(planner->intermediates, it->node)->wanted = wanted;
+            provenances_forget(&planner->provenances, it->node);
+        }
+    }
+}
+
+void pass_absorb_readers(planner_t *planner, pass_t *pass, const passes_t *readers)
+{
+    enum { MOST_JOINED = 64 }; /* since each attempt lowers all sinks again */
+    for (int64_t i = 0; i < min64(readers->count, MOST_JOINED); i++) {
+        pass_t *reader = readers->items[i];
+        if (reader->sinks.items[0].kind == SINK_NONZERO)
+            continue;
+        /* Its grid has to follow the input of the values, while its cost apart stays the same. */
+        set_costly_wanted(planner, pass, false);
+        pass_t regridded = pass_for_sink(planner, reader->sinks.items[0]), *other = &regridded;
+        set_costly_wanted(planner, pass, true);
+        regridded.footprint = reader->footprint;
+        regridded.tiles = reader->tiles;
+        regridded.within_soft_limit = reader->within_soft_limit;
+        const bool joins = room_for(pass, other) > 0 && absorb_all(planner, pass, &other, 1);
+        pass_free(joins ? reader : other);
+    }
 }

@@ -158,8 +158,10 @@ static status_t start_reads(ring_t *ring, int64_t number, int64_t tile, diag_t *
 {
     const ring_task_t *task = ring->task;
     slot_t *slot = &ring->submitter.slots[number % ring->depth];
+    const event_role_t last_use =
+        task->pass->footprint.has_zero_copy ? EVENT_COMPUTED : EVENT_UPLOADED;
     if (number >= ring->depth)
-        TRY(task->dev->backend->event_wait(slot->events[EVENT_UPLOADED], diag));
+        TRY(task->dev->backend->event_wait(slot->events[last_use], diag));
     transfer_begin(&slot->reads, task->pass, tile);
     for (int64_t i = 0; i < task->pass->buffers.count; i++) {
         const buffer_t *buffer = &task->pass->buffers.items[i];

@@ -188,7 +188,7 @@ static status_t upload_loads(submitter_t *submitter, stream_t *stream, const slo
         const buffer_t *buffer = &pass->buffers.items[i];
         const transfer_part_t *part = &slot->reads.parts[i];
         const char *from = slot->in + buffer->host_offset;
-        if (!part->planned)
+        if (!part->planned || buffer->is_zero_copy)
             continue;
         if (!buffer->compressed.bytes)
             TRY(backend->upload(stream, buffer_address(buffer, 0, arena), from,
@@ -263,6 +263,7 @@ status_t submitter_submit(submitter_t *submitter, int64_t number, const destinat
     stream_t *stream = submitter->task->dev->streams.items[number % pass->streams];
     arena_t arena = arena_of_stream(submitter, number % pass->streams);
     arena.slot = destination->device;
+    arena.slot_in = slot->in;
     if (slot->reads.staging)
         TRY(await_staging(stream, slot, diag));
     TRY(backend->event_record(stream, slot->events[EVENT_BEGUN], diag));

@@ -4,6 +4,7 @@ Each is from the run with the least CPU time of three, which other work on a hos
 Files go to TMPDIR. H5MILL_TEST_BACKEND chooses the back end."""
 
 import itertools
+import json
 import sys
 import tempfile
 import time
@@ -137,6 +138,37 @@ def long_windows(mill):
         )
 
 
+def costly_values(mill):
+    """A value alone, and with its extremes and a scaled copy. Times are of whole processes."""
+    side = 256 if backend() == "cpu" else 1024
+    inputs = mill.save("in.h5", {"x": np.random.default_rng(1).random((side, 256, side), "f4")})
+    scaled = "uint8((v - min(v)) / (max(v) - min(v)) * 255)"
+    jobs = [{"v": "v"}, {"v": "v", "least": "min(v)", "most": "max(v)", "scaled": scaled}]
+    reconstruction = f"fbp(x, arange({side}) * pi / {side}, {side / 2})"
+    for value in ["x * 2", "median_filter(x, (1, 7, 7))", "abs(fft2(x))", reconstruction]:
+        figures = []
+        for datasets in jobs:
+            job = mill.job_file({"inputs": inputs, "let": {"v": value}, "datasets": datasets})
+            run = [
+                "run",
+                job,
+                "-o",
+                "out.h5",
+                "--overwrite",
+                "--no-sync",
+                "--report",
+                "report.json",
+            ]
+            seconds = least_seconds(lambda r=run: mill.succeed(*r))
+            report = json.loads((mill.folder / "report.json").read_text())
+            figures.append(f"{seconds:.2f} s (kernels {report['ranks'][0]['busy']['compute']:.2f})")
+        with h5py.File(mill.folder / "out.h5") as file:
+            v, least, most = file["v"][0], file["least"][()], file["most"][()]
+            assert_same(file["scaled"][0], np.uint8((v - least) / (most - least) * 255))
+        reads = report["bytes_decoded"] / (4 * 256 * side**2)
+        print(f"{value}: {figures[0]} alone, {figures[1]} with the rest in {reads:.0f} reads")
+
+
 def planning(mill):
     """The whole of `h5mill check`, beside h5py opening the same inputs."""
     frames = np.ones((20, 8, 8), "float32")
@@ -167,7 +199,15 @@ def open_with_h5py(mill, inputs):
                 assert file[location.split(":")[1]].shape
 
 
-PARTS = [ten_times_the_input, every_kind, long_windows, planning, per_chunk, per_rank]
+PARTS = [
+    ten_times_the_input,
+    every_kind,
+    long_windows,
+    costly_values,
+    planning,
+    per_chunk,
+    per_rank,
+]
 
 if __name__ == "__main__":
     by_name = {part.__name__: part for part in PARTS}

@@ -20,6 +20,7 @@ from compare import assert_same
 from harness import ROOT, Stored, backend, memory, read_all, thin
 from reference import blobs
 from samples import counts
+from scipy import ndimage
 from trial import CHECKPOINT_ALWAYS, await_file, flip, running
 
 # Whole numbers, so that NumPy's sums are exact too. Their size varies, as do the exponent bins.
@@ -217,6 +218,18 @@ def test_a_held_array_is_computed_again_and_tiles_are_kept(
         outcome = scene.finish("--resume", *PLACES[new_place], ranks=new_ranks)
     assert "again" not in outcome.stderr and place_of_largest(outcome) == new_place
     assert outcome.report["bytes_written"] < scene.datasets["second"][1].nbytes
+
+
+def test_a_costly_value_is_kept_across_stops_in_both_passes(mill):
+    x = np.random.default_rng(6).integers(0, 1000, (32, 64, 64))
+    late = np.arange(32).reshape(32, 1, 1)
+    text, v = "median_filter(x, (1, 15, 15))", ndimage.median_filter(x, (1, 15, 15))
+    datasets = {"v": (text, v), "rest": (f"{text} - min({text}) + late", v - v.min() + late)}
+    scene = Scene(mill, datasets, x=x, late=late)
+    scene.stop_at("x", 19, *memory("12M"), ranks=2)
+    scene.stop_at("late", 27, "--resume", *memory("12M"))
+    outcome = scene.finish("--resume", *memory("12M"))
+    assert "again" not in outcome.stderr and place_of_largest(outcome) == "device"
 
 
 def test_a_saved_scratch_file_is_used_although_memory_is_free(mill):

@@ -82,3 +82,11 @@ def test_wrong_without_the_wait_for(stress, event):
     seed = next((seed for seed in range(10) if not is_right(seed, event)), None)
     assert seed is not None, "every run was right without the wait"
     assert is_right(seed, ""), "the same run must be right with the wait"
+
+
+def test_large_loads_stay_in_their_slots_until_they_are_computed(mill, monkeypatch):
+    """The CPU back end reads those in place."""
+    monkeypatch.setattr(harness, "PROGRAM", harness.PROGRAM.with_name("h5mill_stressed"))
+    x = np.random.default_rng(5).integers(0, 256, (6, 2048, 2048), "uint8")
+    options = ("--batch", 1, "--buffers", 2, "--streams", 2)
+    mill.verify({"x": x}, ["sum(x // 3, axis=(1, 2))", "max(x, axis=0)"], *options)
