@@ -21,22 +21,39 @@ enum {
     DISK_PRICE = 16,
 };
 
+/* What depends on an uncounted condition runs in a later round, with a plan of its own. Nothing is
+ * held from one round to the next, although `check` plans them together. */
+typedef enum { THIS_ROUND, LATER_ROUND, ROUNDS } round_t;
+
 typedef struct {
-    int64_t passes;    /* that compute the node */
-    int64_t last_pass; /* of those, counted from 1 */
-    double work;       /* of the dearest path from stored arrays to all of its elements */
-    bool ends_common;  /* it is a dataset, or fewer passes compute one of its readers */
+    round_t round;            /* the first that can compute the node */
+    int64_t in_round[ROUNDS]; /* the passes that do */
+    int64_t passes;           /* the larger of those */
+    int64_t last_pass;        /* that was counted, from 1 on */
+    double work;              /* of the dearest path from stored arrays to all of its elements */
+    bool ends_common;         /* it is a dataset, or fewer passes compute one of its readers */
 } usage_t;
 
-static void count_pass(planner_t *planner, usage_t *usage, const node_t *node, int64_t pass)
+static round_t round_of(const usage_t *usage, const node_t *node)
 {
-    if (usage[node->id].last_pass == pass)
+    bool is_later = (node->kind == NODE_NONZERO && node->operand[0]->selected < 0) ||
+                    (node->kind == NODE_PACKED && !node->offsets);
+    for (int k = 0; k < MAX_OPERANDS; k++)
+        is_later |= node->operand[k] && usage[node->operand[k]->id].round == LATER_ROUND;
+    return is_later ? LATER_ROUND : THIS_ROUND;
+}
+
+static void count_pass(planner_t *planner, usage_t *usage, const node_t *node, int64_t pass,
+                       round_t round)
+{
+    usage_t *own = &usage[node->id];
+    if (own->last_pass == pass)
         return;
-    usage[node->id].last_pass = pass;
-    usage[node->id].passes++;
+    own->last_pass = pass;
+    own->passes = max64(own->passes, ++own->in_round[round]);
     for (int k = 0; k < MAX_OPERANDS; k++)
         if (node->operand[k] && !intermediate_holder(planner->intermediates, node->operand[k]))
-            count_pass(planner, usage, node->operand[k], pass);
+            count_pass(planner, usage, node->operand[k], pass, round);
 }
 
 static void follow_operands(planner_t *planner, usage_t *usage, const node_t *node)
@@ -60,6 +77,8 @@ static void follow_operands(planner_t *planner, usage_t *usage, const node_t *no
 static usage_t *find_usage(planner_t *planner, const plan_t *plan)
 {
     usage_t *usage = NEW(usage_t, planner->graph->nodes.count);
+    for (int64_t id = 0; id < planner->graph->nodes.count; id++)
+        usage[id].round = round_of(usage, planner->graph->nodes.items[id]);
     for (int64_t p = 0; p < plan->passes.count; p++) {
         const pass_t *pass = &plan->passes.items[p];
         for (const sink_t *sink = pass->sinks.items; sink < pass->sinks.items + pass->sinks.count;
@@ -67,7 +86,7 @@ static usage_t *find_usage(planner_t *planner, const plan_t *plan)
             if (sink->kind == SINK_DATASET &&
                 intermediate_holder(planner->intermediates, sink->node))
                 continue;
-            count_pass(planner, usage, sink->node, p + 1);
+            count_pass(planner, usage, sink->node, p + 1, usage[sink->node->id].round);
             usage[sink->node->id].ends_common |= sink->kind == SINK_DATASET;
         }
     }

@@ -54,6 +54,7 @@ def test_one_pass_keeps_writes_and_reduces_it(mill, value):
         ("-log(x)", WITH_EXTREMES, []),
         ("median_filter(x, (1, 7, 7))", ["v", "min(v)", "max(v)"], []),  # one pass has them all
         ("median_filter(x, (1, 7, 7))", ["v - max(v[:4])"], []),  # the first needs little of it
+        ("median_filter(x, (1, 7, 7))", ["v[v > 1]"], []),  # a run has a plan for each pass
         ("float64(median_filter(x, (1, 7, 7)))", ["v - mean(v)"], [512]),
         ("median_filter(x, (1, 7, 7))", ["v / max(v)", "sort(-x) / max(sort(-x))"], [512, 512]),
     ],
