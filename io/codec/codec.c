@@ -47,7 +47,7 @@ device_codec_t compression_on_device(const storage_t *storage, dtype_t dtype)
 {
     const codec_t *codec = codec_of_compression(storage->compression);
     if (!codec || !codec->encoder->on_device || storage->chunks.rank > COMPRESSED_RANK ||
-        dtype_size(dtype) > ENCODING_MAX_ELEMENT || storage->padding != 0)
+        dtype_size(dtype) > ENCODING_MAX_ELEMENT)
         return DEVICE_CODEC_NONE;
     return codec->encoder->on_device(storage, dtype_size(dtype));
 }

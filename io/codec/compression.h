@@ -18,7 +18,7 @@ typedef struct {
     int level;
     shape_t chunks; /* rank 0: contiguous, or the default where compression needs chunks */
     /* The bytes of the element with which chunks are filled beyond the array's edge. Journals do
-     * not save it, and a device that encodes chunks knows only 0. */
+     * not save it. */
     int64_t padding;
 } storage_t;
 

@@ -3,6 +3,8 @@
 
 #include "io/codec/table.h"
 
+enum { DEFAULT_LEVEL = 4 };
+
 static void *create_decompressor(int level)
 {
     (void)level;
@@ -67,13 +69,26 @@ static int filter_values(int level, int64_t element_size, bool for_plugin,
     return 1;
 }
 
+/* The GPU's encoder has one effort, which gives about the size of the default level. Who asks for
+ * more wants small files. Short chunks would pay too much for a block's header in each plane, and
+ * very long ones would need too much scratch space. */
+static device_codec_t on_device(const storage_t *storage, int64_t element_size)
+{
+    enum { LEAST_ELEMENTS = 4096, MOST_BYTES = 128 << 20 };
+    const int64_t elements = shape_count(&storage->chunks);
+    const bool suits = storage->level >= 1 && storage->level <= DEFAULT_LEVEL &&
+                       elements >= LEAST_ELEMENTS && elements * element_size <= MOST_BYTES;
+    return suits ? DEVICE_CODEC_SHUFFLE_DEFLATE : DEVICE_CODEC_NONE;
+}
+
 static const encoder_t encoder = {
     .compression = COMPRESSION_DEFLATE,
-    .info = {.name = "deflate", .alias = "gzip", .default_level = 4, .most_level = 9},
+    .info = {.name = "deflate", .alias = "gzip", .default_level = DEFAULT_LEVEL, .most_level = 9},
     .after_shuffle = true,
     .bound = bound,
     .encode = encode,
     .filter_values = filter_values,
+    .on_device = on_device,
 };
 
 const codec_t deflate_codec = {

@@ -11,6 +11,36 @@ static void plan_bitshuffle_lz4_segments(encoding_t *encoding)
     encoding->segment_capacity = HEADER + LENGTH + block + block / 255 + LZ4_MARGIN + MOST_TAIL;
 }
 
+static void plan_deflate_segments(encoding_t *encoding)
+{
+    /* zlib's header and checksum, a block's header, an empty block, and the rest of a word. */
+    enum { MARGIN = 2 + 4 + 1 + 5 + 4 };
+    const int64_t per_plane = ceil_div(encoding->chunk_elements, DEFLATE_SEGMENT_BYTES);
+    const int64_t longest = ceil_div(encoding->chunk_elements, per_plane);
+    encoding->segments_per_chunk = per_plane * encoding->element_size;
+    encoding->segment_capacity = round_up(longest + MARGIN, 4);
+    encoding->tokens_per_warp = longest;
+}
+
+static int64_t claim_scratch(encoding_t *encoding, int64_t bytes)
+{
+    const int64_t offset = encoding->scratch_bytes;
+    encoding->scratch_bytes += round_up(bytes, ALIGNMENT);
+    return offset;
+}
+
+static void claim_deflate_scratch(encoding_t *encoding, int64_t chunks)
+{
+    /* More warps than a GPU runs at once would only need more room for tokens. */
+    enum { MOST_WARPS = 2048, READ_BEYOND = 512 };
+    const int64_t bytes = chunks * encoding->chunk_elements * encoding->element_size;
+    encoding->warps = min64(chunks * encoding->segments_per_chunk, MOST_WARPS);
+    encoding->sums_offset = claim_scratch(encoding, chunks * 2 * (int64_t)sizeof(uint64_t));
+    encoding->shuffled_offset = claim_scratch(encoding, bytes + READ_BEYOND);
+    encoding->tokens_offset = claim_scratch(encoding, encoding->warps * encoding->tokens_per_warp *
+                                                          (int64_t)sizeof(uint16_t));
+}
+
 encoding_t encoding_plan(device_codec_t codec, const box_t *box, const shape_t *chunk,
                          dtype_t dtype)
 {
@@ -25,20 +55,20 @@ encoding_t encoding_plan(device_codec_t codec, const box_t *box, const shape_t *
         encoding.stride[slot] = axis < 0 ? 0 : box->stride[axis];
         encoding.chunks *= ceil_div(encoding.count[slot], encoding.chunk[slot]);
     }
-    switch (codec) {
-    case DEVICE_CODEC_BITSHUFFLE_LZ4:
+    const bool is_deflate = codec == DEVICE_CODEC_SHUFFLE_DEFLATE;
+    if (is_deflate)
+        plan_deflate_segments(&encoding);
+    else
         plan_bitshuffle_lz4_segments(&encoding);
-        break;
-    case DEVICE_CODEC_SHUFFLE_DEFLATE:
-    case DEVICE_CODEC_NONE:
-        break;
-    }
     /* The planner asks about boxes far too large for any memory; those need only look so. */
-    const int64_t segments = min64(encoding.chunks, MOST_CHUNKS) * encoding.segments_per_chunk;
+    const int64_t chunks = min64(encoding.chunks, MOST_CHUNKS);
+    const int64_t segments = chunks * encoding.segments_per_chunk;
     encoding.bytes_offset = round_up(encoding.chunks * (int64_t)sizeof(int64_t), ALIGNMENT);
     encoding.host_bytes =
         encoding.bytes_offset + round_up(segments * encoding.segment_capacity, ALIGNMENT);
-    encoding.scratch_bytes =
-        (segments + 1) * (int64_t)sizeof(int64_t) + segments * encoding.segment_capacity;
+    claim_scratch(&encoding, (segments + 1) * (int64_t)sizeof(int64_t));
+    encoding.buffers_offset = claim_scratch(&encoding, segments * encoding.segment_capacity);
+    if (is_deflate)
+        claim_deflate_scratch(&encoding, chunks);
     return encoding;
 }

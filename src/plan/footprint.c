@@ -252,7 +252,8 @@ static double count_written_runs(const sink_t *sink, const buffer_t *buffer)
     return runs;
 }
 
-static void measure_output(const lowering_t *lowering, const sink_t *sink, footprint_t *footprint)
+static void measure_output(const lowering_t *lowering, const sink_t *sink, footprint_t *footprint,
+                           int64_t *encoder_scratch)
 {
     enum { USUAL_RATIO = 4 };
     const pass_t *pass = lowering->pass;
@@ -271,7 +272,9 @@ static void measure_output(const lowering_t *lowering, const sink_t *sink, footp
         const encoding_t encoding =
             encoding_plan(sink->encoded, &largest, &sink->chunks, buffer->node->dtype);
         staged = encoding.host_bytes;
-        buffer->compressed_offset = claim(&footprint->workspace, encoding.scratch_bytes);
+        /* Outputs are encoded one after another, so they share the end of the workspace. */
+        buffer->compressed_offset = footprint->workspace;
+        *encoder_scratch = max64(*encoder_scratch, encoding.scratch_bytes);
     } else if (sink->chunks.rank) {
         footprint->largest_chunk =
             max64(footprint->largest_chunk, chunk_bytes(&sink->chunks, buffer->node->dtype));
@@ -296,7 +299,7 @@ void measure_footprint(const lowering_t *lowering)
 {
     pass_t *pass = lowering->pass;
     footprint_t footprint = {0};
-    int64_t operator_workspace = 0;
+    int64_t operator_workspace = 0, encoder_scratch = 0;
     for (int64_t i = 0; i < pass->buffers.count; i++) {
         buffer_t *buffer = &pass->buffers.items[i];
         int64_t *used =
@@ -321,7 +324,8 @@ void measure_footprint(const lowering_t *lowering)
     pass->operator_workspace_offset = claim(&footprint.workspace, operator_workspace);
     for (int64_t i = 0; i < pass->sinks.count; i++)
         if (pass->sinks.items[i].kind != SINK_FOLD)
-            measure_output(lowering, &pass->sinks.items[i], &footprint);
+            measure_output(lowering, &pass->sinks.items[i], &footprint, &encoder_scratch);
+    claim(&footprint.workspace, encoder_scratch);
     for (int64_t i = 0; i < pass->buffers.count; i++) {
         footprint.cost += pass->buffers.items[i].cost;
         footprint.decoding_cost += pass->buffers.items[i].decoding_cost;

@@ -28,6 +28,7 @@ typedef struct {
     int64_t dataset;        /* the caller's number */
     shape_t chunks;         /* that a tile must hold whole; rank 0 for none */
     device_codec_t encoded; /* with which the device encodes the chunks, if any */
+    int64_t padding;        /* of those chunks; see storage_t */
     source_location_t place;
     /* A step along dimension d of the grid is scale[d] elements along axis[d] of the space. */
     int axis[MAX_RANK];

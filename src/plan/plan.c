@@ -156,6 +156,7 @@ static status_t plan_each(planner_t *planner, plan_t *alone, diag_t *diag)
                                  .dataset = request->dataset,
                                  .chunks = request->chunks,
                                  .encoded = request->encoded,
+                                 .padding = request->padding,
                                  .place = request->place});
             sink_t *sink = &sinks.items[sinks.count - 1];
             if (request->dataset == 0 && planner->limits->lending.where != LEND_NOTHING)

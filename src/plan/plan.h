@@ -11,6 +11,7 @@ typedef struct {
     shape_t chunks;  /* of the dataset; rank 0 for none */
     source_location_t place;
     device_codec_t encoded; /* with which the device encodes the chunks, if any */
+    int64_t padding;        /* of those chunks; see storage_t */
 } output_request_t;
 
 typedef struct {

@@ -225,7 +225,13 @@ static bool *find_shared_reads(const program_t *program)
 static device_codec_t device_encodes(const limits_t *limits, const storage_t *storage,
                                      dtype_t dtype)
 {
-    return limits->device_encodes ? compression_on_device(storage, dtype) : DEVICE_CODEC_NONE;
+    /* To deflate a chunk, the device needs four times its size besides. */
+    enum { LEAST_CHUNKS = 32 };
+    const int64_t chunk_bytes = shape_count(&storage->chunks) * dtype_size(dtype);
+    const bool has_room = storage->compression != COMPRESSION_DEFLATE ||
+                          chunk_bytes <= limits->device_memory / LEAST_CHUNKS;
+    return limits->device_encodes && has_room ? compression_on_device(storage, dtype)
+                                              : DEVICE_CODEC_NONE;
 }
 
 static status_t plan_results(program_t *program, const limits_t *limits, const bool *chosen,
@@ -250,6 +256,7 @@ static status_t plan_results(program_t *program, const limits_t *limits, const b
                  .node = result->node,
                  .dataset = i,
                  .chunks = result->dataset.storage.chunks,
+                 .padding = result->dataset.storage.padding,
                  .place = result->place,
                  .encoded = device_encodes(limits, &result->dataset.storage, result->node->dtype)});
     }

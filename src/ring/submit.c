@@ -239,8 +239,9 @@ static status_t download_outputs(const submitter_t *submitter, stream_t *stream,
         if (buffer->stays_on_device)
             continue;
         if (sink->encoded) {
-            const encoding_t encoding =
+            encoding_t encoding =
                 encoding_plan(sink->encoded, box, &sink->chunks, buffer->node->dtype);
+            encoding.padding = sink->padding;
             TRY(backend->download_encoded(stream, &encoding, from,
                                           arena.workspace + buffer->compressed_offset, to, diag));
         } else if (sink->kind == SINK_PACKED) {

@@ -1,6 +1,7 @@
 /* The program with the idea that H5MILL_WITHOUT names taken out, to measure what it gains:
  *   pinning        slots and bounce buffers lie in pageable memory
  *   gpu-decoding   the reader threads decode bitshuffle-LZ4
+ *   gpu-encoding   the writer threads compress
  *   pipelining     the readers fill whole slots
  *   mapping        all writes go through pwrite */
 #include <stdlib.h>
@@ -60,14 +61,16 @@ static status_t release(device_t *device, void *memory, diag_t *diag)
 
 WRAP(const backend_t *, backend_find, const char *name)
 {
-    static backend_t pageable;
+    static backend_t ablated;
     const backend_t *found = real_backend_find(name);
-    if (!found || strcmp(name, "cuda") != 0 || !without("pinning"))
+    if (!found || strcmp(name, "cuda") != 0 || !(without("pinning") || without("gpu-encoding")))
         return found;
     cuda = found;
-    pageable = *found;
-    pageable.allocate = allocate;
-    pageable.release = release;
-    pageable.download_encoded = NULL;
-    return &pageable;
+    ablated = *found;
+    ablated.download_encoded = NULL;
+    if (without("pinning")) {
+        ablated.allocate = allocate;
+        ablated.release = release;
+    }
+    return &ablated;
 }

@@ -201,6 +201,13 @@ template <typename T> T atomicMax(T *address, T value)
     return old;
 }
 
+template <typename T> T atomicOr(T *address, T value)
+{
+    const T old = *address;
+    *address |= value;
+    return old;
+}
+
 template <typename T> T __ldg(const T *address)
 {
     return *address;
@@ -224,6 +231,11 @@ inline int __clz(uint32_t word)
 inline int __ffs(uint32_t word)
 {
     return __builtin_ffs(word);
+}
+
+inline int __ffsll(uint64_t word)
+{
+    return __builtin_ffsll(word);
 }
 
 inline int __popc(uint32_t word)
