@@ -226,8 +226,8 @@ def test_a_costly_value_is_kept_across_stops_in_both_passes(mill):
     text, v = "median_filter(x, (1, 15, 15))", ndimage.median_filter(x, (1, 15, 15))
     datasets = {"v": (text, v), "rest": (f"{text} - min({text}) + late", v - v.min() + late)}
     scene = Scene(mill, datasets, x=x, late=late)
-    scene.stop_at("x", 19, *memory("12M"), ranks=2)
-    scene.stop_at("late", 27, "--resume", *memory("12M"))
+    scene.stop_at("x", 19, *memory("12M"))
+    scene.stop_at("late", 27, "--resume", *memory("12M"), ranks=2)
     outcome = scene.finish("--resume", *memory("12M"))
     assert "again" not in outcome.stderr and place_of_largest(outcome) == "device"
 

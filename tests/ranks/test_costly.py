@@ -77,7 +77,7 @@ def test_the_disk_is_for_what_takes_longer_to_compute(mill, size, backend, kept)
 @pytest.mark.parametrize(
     ("ranks", "options", "others"),
     [
-        (1, (), ["v[::-1, 3] - v[:, 0]", "mean(v, axis=0)", "x - max(v)"]),
+        (1, ("--host-memory", "10M"), ["v[::-1, 3] - v[:, 0]", "mean(v, axis=0)", "x - max(v)"]),
         (3, ("--host-memory", "8M", "--batch", 5), ["v.T - max(v)"]),
         (2, memory("1M"), ["sum(v[v[:, 0, 0] > 500])"]),
     ],
@@ -86,5 +86,5 @@ def test_values(mill, ranks, options, others):
     x = np.random.default_rng(3).integers(0, 1000, (24, 64, 64))
     let = {"v": "median_filter(x, (1, 15, 15))"}
     outcome = mill.verify({"x": x}, WITH_EXTREMES + others, *options, let=let, ranks=ranks)
-    if not options:
+    if ranks == 1:
         assert x.nbytes in [kept["bytes"] for kept in outcome.report["keeps"]]
