@@ -106,6 +106,9 @@ static void write_rank(text_t *out, const window_t *window, const instruction_t 
              dtype_size(rank->dtype) == 8 ? "u64" : "u32", type,
              (uint64_t)fold_identity(OP_MAXIMUM, rank->dtype), type,
              (uint64_t)fold_identity(OP_MINIMUM, rank->dtype));
+    /* A batch of long lines has few threads, so each needs many loads under way. */
+    if (window->rank == 1)
+        text_add(out, "#pragma unroll 32\n");
     open_taps(out, window);
     text_add(out,
              "if (tap <= middle) { below++; under = max(under, (T)tap); } else over = min(over, "
