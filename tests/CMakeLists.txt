@@ -74,6 +74,8 @@ if(H5MILL_CUDA AND CMAKE_CUDA_COMPILER)
   find_package(CUDAToolkit REQUIRED)
   add_executable(h5mill_ceilings bench/ceilings.c)
   target_link_libraries(h5mill_ceilings PRIVATE h5mill_internal CUDA::cudart_static h5mill_mpi)
+  add_executable(h5mill_decoders bench/decoders.c)
+  target_link_libraries(h5mill_decoders PRIVATE h5mill_internal)
   add_executable(h5mill_ablated ../src/cli/main.c bench/ablations.c)
   target_link_libraries(h5mill_ablated PRIVATE h5mill_internal)
   foreach(name backend_find reading_compressed_capacity tiling_pipeline_upload mapped_create)
@@ -82,7 +84,7 @@ if(H5MILL_CUDA AND CMAKE_CUDA_COMPILER)
   add_executable(h5mill_compile_once ../src/cli/main.c support/compile_once.c)
   target_link_libraries(h5mill_compile_once PRIVATE h5mill_internal)
   target_link_options(h5mill_compile_once PRIVATE LINKER:--wrap=fused_compile)
-  set_target_properties(h5mill_ceilings h5mill_ablated h5mill_compile_once PROPERTIES
+  set_target_properties(h5mill_ceilings h5mill_decoders h5mill_ablated h5mill_compile_once PROPERTIES
                         RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 endif()
 

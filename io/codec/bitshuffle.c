@@ -98,6 +98,21 @@ static status_t decode(decoding_t *decoding, diag_t *diag)
     return STATUS_OK;
 }
 
+static bool describe(const filter_t *filter, const uint8_t *header, chunk_scheme_t *scheme)
+{
+    const unsigned method = filter->values[BITSHUFFLE_METHOD];
+    const int64_t size = scheme->element_size;
+    if (method == BITSHUFFLE_PLAIN || filter->values[BITSHUFFLE_ELEMENT_SIZE] != size ||
+        scheme->shuffle != SHUFFLE_NONE || scheme->fletcher != FLETCHER_NONE ||
+        !blocks_describe(header, FRAMING_BITSHUFFLE, scheme))
+        return false;
+    scheme->format = method == BITSHUFFLE_LZ4 ? LZ77_LZ4 : LZ77_ZSTD;
+    scheme->shuffle = SHUFFLE_BITS;
+    scheme->block_bytes = bitshuffle_block_elements(scheme->block_bytes, size) * size;
+    scheme->shuffled_bytes = scheme->block_bytes;
+    return scheme->block_bytes > 0;
+}
+
 static void store_big32(uint8_t *at, int64_t value)
 {
     for (int byte = 0; byte < 4; byte++)
@@ -173,5 +188,5 @@ const codec_t bitshuffle_codec = {
     .decoded_bound = decoded_bound,
     .variant = variant,
     .encoder = &encoder,
-    .device = &bitshuffle_device,
+    .describe = describe,
 };

@@ -9,5 +9,3 @@ enum { BITSHUFFLE_PLAIN = 0, BITSHUFFLE_LZ4 = 2, BITSHUFFLE_ZSTD = 3 };
 
 /* The elements in a block of `block_bytes` (0: the default); 0 if that is not valid. */
 int64_t bitshuffle_block_elements(int64_t block_bytes, int64_t size);
-
-extern const device_part_t bitshuffle_device;

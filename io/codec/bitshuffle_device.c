@@ -5,30 +5,10 @@
 #include "io/codec/bitshuffle.h"
 #include "io/codec/block_index.h"
 
-enum {
-    LEAST_CHUNK_BYTES = 16000,
-    MOST_ELEMENT_SIZE = 8, /* the kernels hold an element in one integer */
-};
-
 /* The unshuffled tail of a chunk counts as one more block. */
 typedef struct {
     int64_t first, count;
 } block_range_t;
-
-static bool suits(const pipeline_t *pipeline, int64_t element_size, int64_t chunk_bytes)
-{
-    const filter_t *filter = pipeline->filters;
-    return pipeline->count == 1 && filter->id == FILTER_BITSHUFFLE &&
-           filter->values[BITSHUFFLE_METHOD] == BITSHUFFLE_LZ4 &&
-           filter->values[BITSHUFFLE_ELEMENT_SIZE] == element_size &&
-           element_size <= MOST_ELEMENT_SIZE && chunk_bytes >= LEAST_CHUNK_BYTES;
-}
-
-static int64_t block_elements(const uint8_t *header, int64_t element_size, int64_t chunk_bytes)
-{
-    const int64_t elements = bitshuffle_block_elements(load_big32(header + 8), element_size);
-    return min64(elements * element_size, chunk_bytes) <= COMPRESSED_MAX_BLOCK ? elements : 0;
-}
 
 static int64_t shuffled_elements(const block_index_t *block_index)
 {
@@ -157,11 +137,7 @@ static status_t list_blocks(const block_scan_t *scan, const compressed_piece_t *
 
 const device_part_t bitshuffle_device = {
     .id = DEVICE_CODEC_BITSHUFFLE_LZ4,
-    .chunks_in_flight = 1,
-    .header_bytes = BLOCKS_HEADER_BYTES,
     .entry_bytes = sizeof(compressed_block_t),
-    .suits = suits,
-    .block_elements = block_elements,
     .most_blocks = most_blocks,
     .piece_blocks = piece_blocks,
     .scan = scan_stretch,

@@ -35,3 +35,10 @@ int64_t blocks_decoded_bound(const filter_t *filter, bytes_t stored)
     (void)filter;
     return stored.count >= BLOCKS_HEADER_BYTES ? load_big32(stored.data + 4) : 0;
 }
+
+bool blocks_describe(const uint8_t *header, framing_t framing, chunk_scheme_t *scheme)
+{
+    scheme->framing = framing;
+    scheme->block_bytes = header ? load_big32(header + 8) : 0;
+    return !header || (load_big32(header) == 0 && load_big32(header + 4) == scheme->expanded_bytes);
+}

@@ -41,3 +41,7 @@ status_t blocks_expand_lz4(bytes_t stored, int64_t block, uint8_t *to, int64_t b
 
 /* The decoded size that the header claims, up to 4 GiB. */
 int64_t blocks_decoded_bound(const filter_t *filter, bytes_t stored);
+
+/* Sets a scheme's framing, and its block size to the header's or else 0. Returns false if the
+ * header claims another size than the scheme. */
+bool blocks_describe(const uint8_t *header, framing_t framing, chunk_scheme_t *scheme);

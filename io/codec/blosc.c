@@ -1,6 +1,7 @@
 /* Blosc 1. */
 #include <blosc.h>
 
+#include "io/codec/blocks.h"
 #include "io/codec/table.h"
 
 /* Blosc trusts the lengths in its header unless asked to check them first. */
@@ -39,9 +40,58 @@ int64_t blosc_encode_bitshuffled(const chunk_encoding_t *encoding)
     return max64(bytes, 0);
 }
 
+static lz77_format_t format_of(unsigned blosc_format)
+{
+    switch (blosc_format) {
+    case BLOSC_LZ4_FORMAT:
+        return LZ77_LZ4;
+    case BLOSC_ZLIB_FORMAT:
+        return LZ77_ZLIB;
+    case BLOSC_ZSTD_FORMAT:
+        return LZ77_ZSTD;
+    default:
+        return LZ77_NONE;
+    }
+}
+
+/* The header has the versions of Blosc's and the compressor's format, flags, the element size, and
+ * in 32 bits each the sizes of the chunk and of a block. A block is shuffled, and may then be split
+ * into a stream for each byte of an element. */
+static bool describe(const filter_t *filter, const uint8_t *header, chunk_scheme_t *scheme)
+{
+    enum { RESERVED = 8, NOT_SPLIT = 16, MOST_SPLITS = 16, LEAST_SPLIT_BYTES = 128 };
+    (void)filter;
+    scheme->framing = FRAMING_BLOSC;
+    scheme->format = header ? format_of(header[2] >> 5) : LZ77_LZ4;
+    if (!header)
+        return true;
+    const unsigned flags = header[2];
+    const int64_t size = header[3],
+                  block_bytes = __builtin_bswap32((uint32_t)load_big32(header + 8));
+    if (header[0] != BLOSC_VERSION_FORMAT || header[1] != 1 ||
+        flags & (BLOSC_MEMCPYED | RESERVED) ||
+        __builtin_bswap32((uint32_t)load_big32(header + 4)) != scheme->expanded_bytes ||
+        size == 0 || block_bytes == 0 || block_bytes > scheme->expanded_bytes || block_bytes % size)
+        return false;
+    scheme->block_bytes = block_bytes;
+    if (!(flags & NOT_SPLIT) && size <= MOST_SPLITS && block_bytes / size >= LEAST_SPLIT_BYTES)
+        scheme->splits = size;
+    const bool shuffles_bytes = flags & BLOSC_DOSHUFFLE && size > 1;
+    if (!shuffles_bytes && !(flags & BLOSC_DOBITSHUFFLE))
+        return scheme->format != LZ77_NONE;
+    const bool is_only_filter =
+        scheme->shuffle == SHUFFLE_NONE && scheme->fletcher == FLETCHER_NONE;
+    scheme->shuffle = shuffles_bytes ? SHUFFLE_BYTES : SHUFFLE_BITS;
+    scheme->shuffled_bytes = block_bytes;
+    /* A device unshuffles eight elements at a time. */
+    return scheme->format != LZ77_NONE && is_only_filter && size == scheme->element_size &&
+           (block_bytes % (8 * size) == 0 || block_bytes == scheme->expanded_bytes);
+}
+
 const codec_t blosc_codec = {
     .filter_id = FILTER_BLOSC,
     .name = "blosc",
     .decode = decode,
     .decoded_bound = decoded_bound,
+    .describe = describe,
 };

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "io/codec/block_index.h"
 #include "io/codec/table.h"
 #include "kernels/codecs/encoding.h"
 
@@ -50,15 +49,6 @@ device_codec_t compression_on_device(const storage_t *storage, dtype_t dtype)
         dtype_size(dtype) > ENCODING_MAX_ELEMENT)
         return DEVICE_CODEC_NONE;
     return codec->encoder->on_device(storage, dtype_size(dtype));
-}
-
-const device_part_t *codec_device_decoder(const pipeline_t *pipeline, int64_t element_size,
-                                          int64_t chunk_bytes)
-{
-    for (const codec_t *const *codec = codecs; *codec; codec++)
-        if ((*codec)->device && (*codec)->device->suits(pipeline, element_size, chunk_bytes))
-            return (*codec)->device;
-    return NULL;
 }
 
 bool codec_knows(const filter_t *filter)

@@ -75,9 +75,6 @@ typedef struct {
     device_codec_t (*on_device)(const storage_t *storage, int64_t element_size);
 } encoder_t;
 
-/* The part that lets a device decode; block_index.h defines it. */
-typedef struct device_part device_part_t;
-
 /* One HDF5 filter. Each has a file of its own and a row in table.h. */
 typedef struct {
     int filter_id;
@@ -95,7 +92,9 @@ typedef struct {
     /* The name of the variant that the filter's values select; NULL if we cannot decode that. */
     const char *(*variant)(const filter_t *filter);
     const encoder_t *encoder;
-    const device_part_t *device;
+    /* Adds the filter to the scheme of those before it, or returns false if no device decodes the
+     * two. `header` is the start of a stored chunk; with NULL, it assumes the usual. */
+    bool (*describe)(const filter_t *filter, const uint8_t *header, chunk_scheme_t *scheme);
 } codec_t;
 
 /* The rows of the table, from 0 on; NULL past the last. */
@@ -118,7 +117,3 @@ int64_t codec_encoded_bound(compression_t compression, int64_t bytes);
 /* Compresses a chunk of elements of `size` bytes; `stored` holds codec_encoded_bound bytes. */
 status_t codec_encode(const storage_t *storage, bytes_t chunk, int64_t size, uint8_t *stored,
                       int64_t *stored_bytes, codec_scratch_t *scratch, diag_t *diag);
-
-/* The device part that can decode chunks of this pipeline, or NULL. */
-const device_part_t *codec_device_decoder(const pipeline_t *pipeline, int64_t element_size,
-                                          int64_t chunk_bytes);

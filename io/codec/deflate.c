@@ -91,11 +91,19 @@ static const encoder_t encoder = {
     .on_device = on_device,
 };
 
+static bool describe(const filter_t *filter, const uint8_t *header, chunk_scheme_t *scheme)
+{
+    (void)filter, (void)header;
+    scheme->format = LZ77_ZLIB;
+    return true;
+}
+
 const codec_t deflate_codec = {
     .filter_id = FILTER_DEFLATE,
     .name = "deflate",
     .decode = decode,
     .encoder = &encoder,
+    .describe = describe,
 };
 
 static status_t decode_gzip(decoding_t *decoding, diag_t *diag)

@@ -2,8 +2,6 @@
 #include "io/codec/blocks.h"
 #include "io/codec/table.h"
 
-enum { CHECKSUM_BYTES = 4 };
-
 /* Sums modulo 65535 in which only a sum of zeros is 0. */
 static uint32_t fold(uint64_t sum)
 {
@@ -28,9 +26,9 @@ static uint32_t fletcher32(bytes_t bytes)
 
 static status_t strip_checksum(bytes_t *stored, diag_t *diag)
 {
-    if (stored->count < CHECKSUM_BYTES)
+    if (stored->count < FLETCHER_BYTES)
         return FAIL(diag, "it is too short to hold its fletcher32 checksum");
-    stored->count -= CHECKSUM_BYTES;
+    stored->count -= FLETCHER_BYTES;
     const uint32_t expected = __builtin_bswap32((uint32_t)load_big32(stored->data + stored->count));
     const uint32_t sum = fletcher32(*stored);
     /* HDF5 before 1.6.3 swapped the bytes of each half, and later ones accept that. */
@@ -41,7 +39,18 @@ static status_t strip_checksum(bytes_t *stored, diag_t *diag)
 
 static int64_t stored_size(int64_t bytes)
 {
-    return bytes + CHECKSUM_BYTES;
+    return bytes + FLETCHER_BYTES;
+}
+
+static bool describe(const filter_t *filter, const uint8_t *header, chunk_scheme_t *scheme)
+{
+    (void)filter, (void)header;
+    const bool is_last = scheme->format != LZ77_NONE;
+    if (scheme->fletcher != FLETCHER_NONE || (!is_last && scheme->shuffle != SHUFFLE_NONE))
+        return false;
+    scheme->fletcher = is_last ? FLETCHER_OF_STORED : FLETCHER_OF_ELEMENTS;
+    scheme->expanded_bytes += is_last ? 0 : FLETCHER_BYTES;
+    return true;
 }
 
 const codec_t fletcher32_codec = {
@@ -49,4 +58,5 @@ const codec_t fletcher32_codec = {
     .name = "fletcher32",
     .strip = strip_checksum,
     .stored_size = stored_size,
+    .describe = describe,
 };

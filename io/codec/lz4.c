@@ -25,11 +25,19 @@ static status_t decode(decoding_t *decoding, diag_t *diag)
     return STATUS_OK;
 }
 
+static bool describe(const filter_t *filter, const uint8_t *header, chunk_scheme_t *scheme)
+{
+    (void)filter;
+    scheme->format = LZ77_LZ4;
+    return blocks_describe(header, FRAMING_LZ4, scheme) && (!header || scheme->block_bytes > 0);
+}
+
 const codec_t lz4_codec = {
     .filter_id = FILTER_LZ4,
     .name = "lz4",
     .decode = decode,
     .decoded_bound = blocks_decoded_bound,
+    .describe = describe,
 };
 
 /* That of numcodecs: the decoded size in four bytes, the lowest first, and one block. */

@@ -50,9 +50,20 @@ static int64_t stored_size(int64_t bytes)
     return bytes;
 }
 
+static bool describe(const filter_t *filter, const uint8_t *header, chunk_scheme_t *scheme)
+{
+    (void)header;
+    if (scheme->shuffle != SHUFFLE_NONE || filter->values[0] != scheme->element_size)
+        return false;
+    scheme->shuffle = SHUFFLE_BYTES;
+    scheme->shuffled_bytes = scheme->expanded_bytes;
+    return true;
+}
+
 const codec_t shuffle_codec = {
     .filter_id = FILTER_SHUFFLE,
     .name = "shuffle",
     .decode = decode,
     .stored_size = stored_size,
+    .describe = describe,
 };

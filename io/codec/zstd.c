@@ -94,10 +94,22 @@ static const encoder_t encoder = {
     .filter_values = filter_values,
 };
 
+/* The magic number keeps the formats from before zstd 1.0 on the host. */
+static bool describe(const filter_t *filter, const uint8_t *header, chunk_scheme_t *scheme)
+{
+    (void)filter, (void)header;
+    scheme->format = LZ77_ZSTD;
+    for (; scheme->header_bytes < 4; scheme->header_bytes++)
+        scheme->header[scheme->header_bytes] =
+            (uint8_t)(ZSTD_MAGICNUMBER >> 8 * scheme->header_bytes);
+    return true;
+}
+
 const codec_t zstd_codec = {
     .filter_id = FILTER_ZSTD,
     .name = "zstd",
     .decode = decode,
     .decoded_bound = decoded_bound,
     .encoder = &encoder,
+    .describe = describe,
 };

@@ -64,7 +64,7 @@ struct source {
     names_t names; /* owns the parts' strings */
     bool indexed, holds_netcdf_cache;
     struct {
-        const device_part_t *part;         /* NULL if the source is better decoded on the host */
+        const store_t *model; /* of all that it decodes; NULL if the host does better */
         int64_t chunk_bytes, chunk_blocks; /* the most stored bytes and blocks of a chunk */
     } device;
 };

@@ -10,6 +10,7 @@
 #include "io/input/formats/table.h"
 #include "io/input/netcdf.h"
 #include "io/input/store_format.h"
+#include "kernels/codecs/lz77.h"
 
 enum { PATH, SHAPE, TYPE, CHUNKS, FILTERS, RATIO, READ_PATH, COLUMNS };
 
@@ -33,10 +34,14 @@ typedef struct {
     LIST(visited_t) groups; /* those above the one being listed; links can lead back to them */
 } listing_t;
 
-static const char *read_path(const store_t *store)
+static const char *read_path(const store_t *store, bool has_gaps)
 {
-    if (store_device_decoder(store))
-        return "decoded on the device";
+    chunk_scheme_t scheme;
+    const device_part_t *device = store_device_decoder(store, NULL, &scheme);
+    if (device == &bitshuffle_device)
+        return has_gaps ? "decoded on reader threads near gaps" : "decoded on the device";
+    if (device && !has_gaps && lz77_has_long_streams(&scheme))
+        return "decoded on a GPU or reader threads";
     if (store->kind == STORE_HDF5)
         return "through HDF5, on one thread";
     if (store->kind == STORE_FILL)
@@ -69,9 +74,7 @@ static void describe_storage(const open_files_t *open_files, const extent_map_t 
     }
     row->cells[FILTERS] = mem_string(format_filters(&shown->pipeline).chars);
     row->cells[READ_PATH] =
-        mem_format("%s%s", own->is_virtual ? "virtual, " : "",
-                   gaps && store_device_decoder(shown) ? "decoded on reader threads near gaps"
-                                                       : read_path(shown));
+        mem_format("%s%s", own->is_virtual ? "virtual, " : "", read_path(shown, gaps));
 }
 
 static void set_shape(row_t *row, const shape_t *shape)
@@ -204,7 +207,7 @@ static void describe_array(const store_t *store, row_t *row)
                      (double)array->stored_bytes;
         row->cells[RATIO] = mem_format("%.2f", row->ratio);
     }
-    row->cells[READ_PATH] = mem_string(read_path(store));
+    row->cells[READ_PATH] = mem_string(read_path(store, false));
 }
 
 static status_t list_arrays(listing_t *listing, const input_format_t *format, const char *file,

@@ -28,8 +28,10 @@ status_t reading_plan(reading_t *reading, const source_t *source, const selectio
 /* The size of a compressed batch, and how much of that its two tables may take. */
 typedef struct {
     int64_t bytes, tables;
-    int64_t bounce_bytes;     /* of a bounce buffer, if the rest is uploaded through those */
-    int64_t chunks_in_flight; /* how many chunks the codec wants in a batch */
+    int64_t bounce_bytes; /* of a bounce buffer, if the rest is uploaded through those */
+    /* For DEVICE_CODEC_LZ77 only; see lz77_work_t. */
+    int64_t chunks, scratch_bytes;
+    int64_t tasks; /* 0 where they are so short that the host does better */
 } compressed_capacity_t;
 
 /* What usually holds `chunks` chunks cut into `pieces` pieces; zeros if this indexed source is

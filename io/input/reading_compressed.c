@@ -2,6 +2,8 @@
  * block and stored byte, so that tasks share nothing. */
 #include "io/input/reading_plan.h"
 
+#include "kernels/codecs/lz77.h"
+
 enum { ALIGNMENT = 64 };
 
 static int64_t tables_bytes(const device_part_t *device, int64_t pieces, int64_t blocks)
@@ -21,9 +23,10 @@ compressed_capacity_t reading_compressed_capacity(const source_t *source, int64_
 {
     /* The parts of a virtual dataset can cut more pieces than its chunks suggest. */
     enum { TABLES_MARGIN = 4 };
-    const device_part_t *device = source->device.part;
-    if (!device)
+    const store_t *model = source->device.model;
+    if (!model)
         return (compressed_capacity_t){0};
+    const device_part_t *device = model->device;
     const int64_t most = UINT32_MAX / ALIGNMENT * ALIGNMENT;
     pieces = min64(pieces, most);
     /* A cut between two pieces may fall inside a block, which is then listed for both. */
@@ -31,10 +34,16 @@ compressed_capacity_t reading_compressed_capacity(const source_t *source, int64_
     const int64_t stored = min64(mul_saturated(chunks, source->device.chunk_bytes), most);
     const int64_t bytes =
         min64(round_up(buffer_bytes(device, pieces, blocks, stored), ALIGNMENT), most);
-    return (compressed_capacity_t){
+    compressed_capacity_t capacity = {
         .bytes = bytes,
-        .chunks_in_flight = device->chunks_in_flight,
         .tables = min64(bytes, TABLES_MARGIN * tables_bytes(device, pieces, blocks))};
+    if (device == &lz77_device) {
+        capacity.chunks = chunks;
+        const lz77_work_t work = lz77_work(&model->scheme, chunks);
+        capacity.scratch_bytes = work.scratch_bytes;
+        capacity.tasks = lz77_has_long_streams(&model->scheme) ? work.tasks : 0;
+    }
+    return capacity;
 }
 
 typedef struct {
@@ -97,11 +106,13 @@ static bool add_chunk(batch_builder_t *builder, const unit_t *unit)
     const store_t *store = unit->patch->region->store;
     if (store->device_chunks == 0 || store->element.dtype != reading->dtype)
         return false;
-    if (reading->device && reading->device != store->device)
+    if (reading->device && !stores_share_batches(reading->chunks.items[0].store, store))
+        return false;
+    if (store->device == &lz77_device && reading->chunks.count >= builder->capacity.chunks)
         return false;
     reading->device = store->device;
     const chunk_place_t *place = &store->places[unit->chunk];
-    if (place->address == NO_ADDRESS || chunk_skips_filters(store, place))
+    if (!store_sends_chunk(store, place))
         return false;
     compressed_chunk_t chunk = {.store = store,
                                 .chunk = unit->chunk,
@@ -116,8 +127,7 @@ static bool add_chunk(batch_builder_t *builder, const unit_t *unit)
     PUSH(reading->chunks, chunk);
     reading->decoded_bytes += store->chunk_bytes;
     builder->layout->block_bytes =
-        max64(builder->layout->block_bytes,
-              min64(store->block_elements * reading->size, store->chunk_bytes));
+        max64(builder->layout->block_bytes, min64(store->scheme.block_bytes, store->chunk_bytes));
     return true;
 }
 
@@ -170,6 +180,8 @@ status_t reading_plan_compressed(reading_t *reading, const source_t *source,
     const device_part_t *device = reading->device;
     const int64_t pieces = reading->pieces.count;
     layout->codec = device->id;
+    layout->chunk_count = reading->chunks.count;
+    layout->scheme = reading->chunks.items[0].store->scheme;
     layout->bytes = buffer_bytes(device, pieces, layout->block_count, builder.stored);
     layout->blocks_offset = tables_bytes(device, pieces, 0);
     layout->stored_offset = tables_bytes(device, pieces, layout->block_count);

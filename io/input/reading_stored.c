@@ -115,6 +115,7 @@ status_t reading_run_compressed(reading_t *reading, int64_t task, const upload_o
     for (; chunk <= window.last; chunk++) {
         block_scan_t scan = {.block_index = store_block_index(chunk->store)};
         scan.block_index.offset = reading->layout.stored_offset + chunk->offset;
+        scan.block_index.number = chunk - reading->chunks.items;
         scan.block_index.bytes = place_of(chunk)->bytes;
         uint8_t *starts = NULL;
         TRY(scratch_buffer(scratch, SCRATCH_BLOCK,

@@ -173,31 +173,33 @@ static void warn_of_absent_chunks(const source_t *source)
 static void judge_device_decoding(source_t *source)
 {
     const extent_map_t *map = &source->map;
-    const device_part_t *part = NULL;
+    const store_t *model = NULL;
     double on_device = 0;
     int64_t chunk_bytes = 0, chunk_blocks = 0;
     for (int64_t i = 0; i < map->regions.count; i++) {
         const extent_t *region = &map->regions.items[i];
         const store_t *store = region->store;
         if (store->device_chunks == 0 || store->element.dtype != map->dtype ||
-            (part && store->device != part)) {
+            (model && !stores_share_batches(model, store))) {
             /* A gap between detector modules is in every batch, however narrow. */
             for (int axis = 1; axis < map->shape.rank; axis++)
                 if (region->axes[axis].count < map->shape.extent[axis])
                     return;
             continue;
         }
-        part = store->device;
+        model = store;
         double share = (double)store->device_chunks / (double)store->chunk_count;
         for (int axis = 0; axis < map->shape.rank; axis++)
             share *= (double)region->axes[axis].count / (double)map->shape.extent[axis];
         on_device += share;
         chunk_bytes = max64(chunk_bytes, store->largest_device_chunk);
         chunk_blocks =
-            max64(chunk_blocks, ceil_div(shape_count(&store->chunk), store->block_elements) + 1);
+            max64(chunk_blocks, ceil_div(store->chunk_bytes, store->scheme.block_bytes) + 1);
     }
-    if (on_device >= 0.9 && map->shape.rank <= COMPRESSED_RANK) {
-        source->device.part = part;
+    /* Batches of LZ77 streams have more chunks, and gain less. */
+    const double least = model && model->device == &lz77_device ? 0.9999 : 0.9;
+    if (on_device >= least && map->shape.rank <= COMPRESSED_RANK) {
+        source->device.model = model;
         source->device.chunk_bytes = chunk_bytes;
         source->device.chunk_blocks = chunk_blocks;
     }

@@ -249,7 +249,8 @@ status_t store_open(const object_t *dataset, const char *member, store_t **store
 }
 
 /* A device delivers the elements as they are stored, so they must need no further conversion. */
-const device_part_t *store_device_decoder(const store_t *store)
+const device_part_t *store_device_decoder(const store_t *store, const uint8_t *header,
+                                          chunk_scheme_t *scheme)
 {
     if (store->kind != STORE_CHUNKS || store_is_interleaved(store) || store->element.swapped ||
         store->element.dtype == DTYPE_BOOL)
@@ -257,14 +258,21 @@ const device_part_t *store_device_decoder(const store_t *store)
     if (store->shape.rank > COMPRESSED_RANK || store->chunk_bytes > INT32_MAX)
         return NULL;
     return codec_device_decoder(&store->pipeline, dtype_size(store->element.dtype),
-                                store->chunk_bytes);
+                                store->chunk_bytes, header, scheme);
+}
+
+bool stores_share_batches(const store_t *a, const store_t *b)
+{
+    return a->device == b->device &&
+           (a->device != &lz77_device || memcmp(&a->scheme, &b->scheme, sizeof a->scheme) == 0);
 }
 
 block_index_t store_block_index(const store_t *store)
 {
     return (block_index_t){.size = dtype_size(store->element.dtype),
                            .elements = shape_count(&store->chunk),
-                           .block_elements = store->block_elements};
+                           .block_elements = store->scheme.block_bytes / store->scheme.element_size,
+                           .scheme = &store->scheme};
 }
 
 void store_blame(const store_t *store, int64_t chunk, diag_t *diag)

@@ -57,7 +57,7 @@ typedef struct store {
     int64_t chunk_count, absent_chunks;
     const device_part_t *device; /* NULL unless a device can decode its filters */
     int64_t device_chunks, largest_device_chunk;
-    int64_t block_elements; /* of the chunks that a device can decode */
+    chunk_scheme_t scheme; /* of the chunks that a device can decode */
 } store_t;
 
 /* A virtual dataset becomes STORE_HDF5, with its sources unchecked. `member` is as for
@@ -100,8 +100,19 @@ static inline bool chunk_skips_filters(const store_t *store, const chunk_place_t
     return (place->skipped & ((UINT64_C(1) << store->pipeline.count) - 1)) != 0;
 }
 
-/* What can decode its chunks on a device, by its type, filters and chunk size; or NULL. */
-const device_part_t *store_device_decoder(const store_t *store);
+/* As codec_device_decoder, for a store whose type and shape allow it. */
+const device_part_t *store_device_decoder(const store_t *store, const uint8_t *header,
+                                          chunk_scheme_t *scheme);
+
+/* Of a store that has a device part. */
+static inline bool store_sends_chunk(const store_t *store, const chunk_place_t *place)
+{
+    return place->address != NO_ADDRESS && !chunk_skips_filters(store, place) &&
+           device_takes_chunk(store->device, &store->scheme, place->bytes);
+}
+
+/* Whether a device can decode chunks of both in one batch. */
+bool stores_share_batches(const store_t *a, const store_t *b);
 
 /* The expected sizes of a chunk that a device decodes. */
 block_index_t store_block_index(const store_t *store);

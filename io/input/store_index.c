@@ -80,22 +80,21 @@ static status_t find_chunks(store_t *store, hid_t dataset, int64_t *blamed, diag
 /* The filter's values need not give the block size, so the first chunk has to. */
 static status_t survey_for_device(store_t *store, int64_t *blamed, diag_t *diag)
 {
-    const int64_t size = dtype_size(store->element.dtype);
-    for (int64_t chunk = 0; chunk < store->chunk_count; chunk++) {
+    store->device = store_device_decoder(store, NULL, &store->scheme);
+    for (int64_t chunk = 0; chunk < store->chunk_count && store->device; chunk++) {
         const chunk_place_t *place = &store->places[chunk];
-        if (place->address == NO_ADDRESS || chunk_skips_filters(store, place) ||
-            place->bytes < store->device->header_bytes)
-            continue;
-        if (store->block_elements == 0) {
-            uint8_t header[CHUNK_HEADER_MAX_BYTES];
+        if (store->scheme.framing != FRAMING_NONE && store->scheme.header_bytes == 0 &&
+            store_sends_chunk(store, place) && place->bytes > SCHEME_HEADER_BYTES) {
+            uint8_t header[SCHEME_HEADER_BYTES];
             *blamed = chunk;
-            TRY(file_read(store->file, header, store->device->header_bytes, place->address, diag));
-            store->block_elements = store->device->block_elements(header, size, store->chunk_bytes);
-            if (store->block_elements == 0)
-                return STATUS_OK;
+            TRY(file_read(store->file, header, sizeof header, place->address, diag));
+            store->device = store_device_decoder(store, header, &store->scheme);
         }
-        store->device_chunks++;
-        store->largest_device_chunk = max64(store->largest_device_chunk, place->bytes);
+        const bool is_known = store->scheme.framing == FRAMING_NONE || store->scheme.header_bytes;
+        if (store->device && is_known && store_sends_chunk(store, place)) {
+            store->device_chunks++;
+            store->largest_device_chunk = max64(store->largest_device_chunk, place->bytes);
+        }
     }
     return STATUS_OK;
 }
@@ -111,8 +110,7 @@ static status_t build_index(store_t *store, int64_t *blamed, diag_t *diag)
     SCOPED_OBJECT object_t dataset = {0};
     TRY(object_reopen(store->file, store->path, &dataset, diag));
     TRY(find_chunks(store, dataset.id, blamed, diag));
-    store->device = store_device_decoder(store);
-    return store->device ? survey_for_device(store, blamed, diag) : STATUS_OK;
+    return survey_for_device(store, blamed, diag);
 }
 
 status_t store_index(store_t *store, diag_t *diag)

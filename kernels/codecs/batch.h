@@ -3,13 +3,14 @@
  * reader vouches for both tables; the contents of a block are untrusted. */
 #pragma once
 
-#include <stdint.h>
+#include "kernels/codecs/scheme.h"
 
 /* The formats that the back ends decode and encode themselves. */
 typedef enum {
     DEVICE_CODEC_NONE,
     DEVICE_CODEC_BITSHUFFLE_LZ4,
     DEVICE_CODEC_SHUFFLE_DEFLATE, /* only encoded */
+    DEVICE_CODEC_LZ77,            /* decoded only, and only on a GPU; see lz77.h */
 } device_codec_t;
 
 enum {
@@ -46,4 +47,18 @@ typedef struct {
     int64_t block_bytes;             /* no block decodes to more */
     int64_t stride[COMPRESSED_RANK]; /* of the box, in elements */
     device_codec_t codec;
+    int64_t chunk_count; /* this and the scheme are for DEVICE_CODEC_LZ77 */
+    chunk_scheme_t scheme;
 } compressed_layout_t;
+
+/* All pointers are to the device's memory. */
+typedef struct {
+    compressed_layout_t layout;
+    const void *compressed;
+    void *scratch; /* see lz77_work_t */
+    void *box;
+    int32_t *status; /* raised to DEVICE_BAD_BLOCK if something does not decode */
+} decode_request_t;
+
+/* DO_CHECK uses smaller positive numbers. */
+enum { DEVICE_BAD_BLOCK = INT32_MAX };

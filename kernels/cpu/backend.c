@@ -41,12 +41,7 @@ typedef struct command {
             void (*body)(void *);
             void *argument;
         } call;
-        struct {
-            compressed_layout_t layout;
-            const void *compressed;
-            void *box;
-            int32_t *status;
-        } decode;
+        decode_request_t decode;
         struct {
             const prepared_kernel_t *kernel;
             launch_t launch;
@@ -428,15 +423,14 @@ static status_t cpu_call(stream_t *stream, void (*body)(void *), void *argument,
 
 static status_t run_decode(cpu_device_t *device, command_t *command, diag_t *diag)
 {
-    return cpu_decode(&command->decode.layout, command->decode.compressed, command->decode.box,
-                      command->decode.status, device->pool, diag);
+    return cpu_decode(&command->decode, device->pool, diag);
 }
 
-static status_t cpu_submit_decode(stream_t *stream, const compressed_layout_t *layout,
-                                  const void *compressed, void *box, int32_t *status, diag_t *diag)
+static status_t cpu_submit_decode(stream_t *stream, const decode_request_t *request, diag_t *diag)
 {
-    TRY(find_buffer(((cpu_stream_t *)stream)->device, compressed, layout->bytes, false, diag));
-    const command_t command = {.run = run_decode, .decode = {*layout, compressed, box, status}};
+    TRY(find_buffer(((cpu_stream_t *)stream)->device, request->compressed, request->layout.bytes,
+                    false, diag));
+    const command_t command = {.run = run_decode, .decode = *request};
     return issue(stream, &command, NULL, diag);
 }
 

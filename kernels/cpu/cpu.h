@@ -6,5 +6,4 @@
 
 extern const backend_t cpu_backend;
 
-status_t cpu_decode(const compressed_layout_t *layout, const void *compressed, void *box,
-                    int32_t *status, pool_t *pool, diag_t *diag);
+status_t cpu_decode(decode_request_t *request, pool_t *pool, diag_t *diag);

@@ -7,19 +7,12 @@
 
 enum { BLOCKS_A_TASK = 128 };
 
-typedef struct {
-    const compressed_layout_t *layout;
-    const char *compressed;
-    char *box;
-    int32_t *status;
-} batch_decoding_t;
-
 /* Copies the wanted ones of a block's elements, a row of the chunk at a time. */
-static void place(const batch_decoding_t *decoding, const compressed_piece_t *piece,
+static void place(const decode_request_t *request, const compressed_piece_t *piece,
                   const compressed_block_t *block, const char *elements)
 {
     enum { LAST = COMPRESSED_RANK - 1 };
-    const int64_t size = decoding->layout->element_size, width = piece->chunk[LAST];
+    const int64_t size = request->layout.element_size, width = piece->chunk[LAST];
     const int64_t first = block->first, end = first + block->count;
     for (int64_t row = first / width; row * width < end; row++) {
         const int64_t left = row * width + piece->start[LAST];
@@ -29,23 +22,23 @@ static void place(const batch_decoding_t *decoding, const compressed_piece_t *pi
         for (int axis = LAST - 1; axis >= 0; rest /= piece->chunk[axis--]) {
             const int64_t along = rest % piece->chunk[axis] - piece->start[axis];
             wanted &= along >= 0 && along < piece->count[axis];
-            target += along * decoding->layout->stride[axis];
+            target += along * request->layout.stride[axis];
         }
         if (wanted)
-            memcpy(decoding->box + target * size, elements + (from - first) * size,
+            memcpy((char *)request->box + target * size, elements + (from - first) * size,
                    (size_t)((to - from) * size));
     }
 }
 
-static bool decode_block(const batch_decoding_t *decoding, const compressed_block_t *block)
+static bool decode_block(const decode_request_t *request, const compressed_block_t *block)
 {
     _Alignas(64) char planes[COMPRESSED_MAX_BLOCK], elements[COMPRESSED_MAX_BLOCK];
     const compressed_piece_t *piece =
-        (const compressed_piece_t *)decoding->compressed + block->piece;
-    const char *stored = decoding->compressed + block->offset;
-    const int64_t size = decoding->layout->element_size;
+        (const compressed_piece_t *)request->compressed + block->piece;
+    const char *stored = (const char *)request->compressed + block->offset;
+    const int64_t size = request->layout.element_size;
     if (block->count < 8) {
-        place(decoding, piece, block, stored);
+        place(request, piece, block, stored);
         return true;
     }
     const int bytes = (int)(block->count * size);
@@ -53,11 +46,11 @@ static bool decode_block(const batch_decoding_t *decoding, const compressed_bloc
         return false;
     const int64_t into_run = (int64_t)block->first - piece->run_first;
     if (into_run >= 0 && into_run + block->count <= piece->run_count) {
-        bitunshuffle_block(decoding->box + (piece->target + into_run) * size, planes, block->count,
-                           size);
+        bitunshuffle_block((char *)request->box + (piece->target + into_run) * size, planes,
+                           block->count, size);
     } else {
         bitunshuffle_block(elements, planes, block->count, size);
-        place(decoding, piece, block, elements);
+        place(request, piece, block, elements);
     }
     return true;
 }
@@ -65,28 +58,21 @@ static bool decode_block(const batch_decoding_t *decoding, const compressed_bloc
 static status_t decode_bitshuffle_lz4(void *context, int64_t task, int worker, diag_t *diag)
 {
     (void)worker, (void)diag;
-    const batch_decoding_t *decoding = context;
+    const decode_request_t *request = context;
     const compressed_block_t *blocks =
-        (const compressed_block_t *)(decoding->compressed + decoding->layout->blocks_offset);
-    const int64_t end = min64((task + 1) * BLOCKS_A_TASK, decoding->layout->block_count);
+        (const compressed_block_t *)((const char *)request->compressed +
+                                     request->layout.blocks_offset);
+    const int64_t end = min64((task + 1) * BLOCKS_A_TASK, request->layout.block_count);
     for (int64_t i = task * BLOCKS_A_TASK; i < end; i++)
-        if (blocks[i].count && !decode_block(decoding, &blocks[i]))
-            status_raise(decoding->status, DEVICE_BAD_BLOCK);
+        if (blocks[i].count && !decode_block(request, &blocks[i]))
+            status_raise(request->status, DEVICE_BAD_BLOCK);
     return STATUS_OK;
 }
 
-status_t cpu_decode(const compressed_layout_t *layout, const void *compressed, void *box,
-                    int32_t *status, pool_t *pool, diag_t *diag)
+status_t cpu_decode(decode_request_t *request, pool_t *pool, diag_t *diag)
 {
-    batch_decoding_t decoding = {
-        .layout = layout, .compressed = compressed, .box = box, .status = status};
-    switch (layout->codec) {
-    case DEVICE_CODEC_BITSHUFFLE_LZ4:
-        return pool_run(pool, decode_bitshuffle_lz4, &decoding,
-                        ceil_div(layout->block_count, BLOCKS_A_TASK), diag);
-    case DEVICE_CODEC_SHUFFLE_DEFLATE:
-    case DEVICE_CODEC_NONE:
-        break;
-    }
-    return FAIL(diag, "internal error: a compressed batch names no codec");
+    if (request->layout.codec != DEVICE_CODEC_BITSHUFFLE_LZ4)
+        return FAIL(diag, "internal error: the CPU back end leaves this codec to the readers");
+    return pool_run(pool, decode_bitshuffle_lz4, request,
+                    ceil_div(request->layout.block_count, BLOCKS_A_TASK), diag);
 }

@@ -303,11 +303,11 @@ static status_t cuda_call(stream_t *stream, void (*body)(void *), void *argument
     return RUNTIME(cudaLaunchHostFunc((cudaStream_t)stream, body, argument));
 }
 
-static status_t cuda_submit_decode(stream_t *stream, const compressed_layout_t *layout,
-                                   const void *compressed, void *box, int32_t *status, diag_t *diag)
+static status_t cuda_submit_decode(stream_t *stream, const decode_request_t *request, diag_t *diag)
 {
-    return RUNTIME(
-        cuda_decode((cudaStream_t)stream, layout, compressed, box, status, DEVICE_BAD_BLOCK));
+    if (request->layout.codec == DEVICE_CODEC_LZ77)
+        return RUNTIME(cuda_decode_lz77((cudaStream_t)stream, request));
+    return RUNTIME(cuda_decode_bitshuffle_lz4((cudaStream_t)stream, request));
 }
 
 static status_t cuda_download_encoded(stream_t *stream, const encoding_t *encoding, const void *box,
@@ -456,8 +456,8 @@ static short_string_t cuda_versions(void)
 }
 
 const backend_t cuda_backend = {
-
     .name = "cuda",
+    .decodes_lz77 = true,
     .count = cuda_count,
     .describe = cuda_describe,
     .open = cuda_open,

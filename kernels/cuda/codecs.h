@@ -1,4 +1,4 @@
-/* The codecs on the GPU. The layout and the encoding say which one is meant. */
+/* The codecs on the GPU. */
 #pragma once
 
 #include <cuda_runtime_api.h>
@@ -12,9 +12,8 @@ extern "C" {
 /* The lowest compute capability that these kernels were compiled for, 75 for 7.5. */
 int cuda_least_capability(void);
 
-/* Raises *status to `bad_block` for a block that does not decode. */
-cudaError_t cuda_decode(cudaStream_t stream, const compressed_layout_t *layout,
-                        const void *compressed, void *box, int32_t *status, int32_t bad_block);
+cudaError_t cuda_decode_bitshuffle_lz4(cudaStream_t stream, const decode_request_t *request);
+cudaError_t cuda_decode_lz77(cudaStream_t stream, const decode_request_t *request);
 
 /* `host` is pinned memory, by the address that the device has for it. */
 cudaError_t cuda_encode(cudaStream_t stream, const encoding_t *encoding, const void *box,

@@ -2,27 +2,12 @@
  * stores the wanted elements. */
 #include "kernels/cuda/codecs.h"
 #include "kernels/cuda/lz4_block.cuh"
+#include "kernels/cuda/pieces.cuh"
 
 namespace
 {
 
 constexpr unsigned MOST_WARPS = 4;
-
-/* Stores element number `index` of the chunk, if the piece wants it. */
-template <typename T>
-__device__ __noinline__ void place(T *box, const int64_t *stride, const compressed_piece_t *piece,
-                                   unsigned index, T value)
-{
-    int64_t target = piece->target;
-    for (int axis = COMPRESSED_RANK - 1; axis >= 0; axis--) {
-        const unsigned along = index % piece->chunk[axis] - piece->start[axis];
-        if (along >= piece->count[axis])
-            return;
-        index /= piece->chunk[axis];
-        target += along * stride[axis];
-    }
-    box[target] = value;
-}
 
 /* Transposes the 8 x 8 bits that each of the four bytes of eight words makes. */
 __device__ void transpose_bits_of_four(uint32_t (&rows)[8])
@@ -78,29 +63,20 @@ __device__ void unshuffle_four(Octet<T> *octets, const uint8_t *planes, unsigned
 template <typename T>
 __device__ void unshuffle_run(T *target, const uint8_t *planes, unsigned plane_bytes, unsigned lane)
 {
-    const bool aligned = holds_octets(target);
-    if (aligned && plane_bytes % 4 == 0) {
+    if (holds_octets(target) && plane_bytes % 4 == 0) {
         for (unsigned column = 4 * lane; column < plane_bytes; column += 4 * WARP)
             unshuffle_four(reinterpret_cast<Octet<T> *>(target) + column, planes, plane_bytes,
                            column);
         return;
     }
-    for (unsigned column = lane; column < plane_bytes; column += WARP) {
-        const Octet<T> octet = unshuffle<T>(planes, plane_bytes, column);
-        if (aligned) {
-            reinterpret_cast<Octet<T> *>(target)[column] = octet;
-        } else {
-#pragma unroll
-            for (unsigned i = 0; i < 8; i++)
-                target[8 * column + i] = octet.element[i];
-        }
-    }
+    for (unsigned column = lane; column < plane_bytes; column += WARP)
+        store_octet(target + 8 * column, unshuffle<T>(planes, plane_bytes, column));
 }
 
 template <typename T>
 __global__ void __launch_bounds__(MOST_WARPS *WARP)
     decode(const __grid_constant__ compressed_layout_t layout, const uint8_t *compressed, T *box,
-           int32_t *status, int32_t bad_block)
+           int32_t *status)
 {
     extern __shared__ uint4 shared[];
     const unsigned lane = threadIdx.x, capacity = buffer_bytes(layout.block_bytes);
@@ -112,10 +88,10 @@ __global__ void __launch_bounds__(MOST_WARPS *WARP)
     const compressed_piece_t *piece =
         reinterpret_cast<const compressed_piece_t *>(compressed) + block.piece;
     if (block.count < 8) {
-        T value;
+        Octet<T> octet = {};
         if (lane < block.count) {
-            memcpy(&value, compressed + block.offset + lane * sizeof(T), sizeof(T));
-            place(box, layout.stride, piece, block.first + lane, value);
+            memcpy(&octet, compressed + block.offset + lane * sizeof(T), sizeof(T));
+            place(box, layout.stride, *piece, block.first + lane, octet, 1);
         }
         return;
     }
@@ -128,7 +104,7 @@ __global__ void __launch_bounds__(MOST_WARPS *WARP)
         valid = decode_lz4(buffer, in, in + block.stored, size, lane);
     }
     if (!valid) {
-        atomicMax(status, bad_block);
+        atomicMax(status, DEVICE_BAD_BLOCK);
         return;
     }
     __syncwarp();
@@ -136,61 +112,40 @@ __global__ void __launch_bounds__(MOST_WARPS *WARP)
     const int64_t into_run = int64_t{block.first} - piece->run_first;
     if (into_run >= 0 && into_run + block.count <= piece->run_count)
         return unshuffle_run(box + piece->target + into_run, buffer, plane_bytes, lane);
-    for (unsigned column = lane; column < plane_bytes; column += WARP) {
-        const Octet<T> octet = unshuffle<T>(buffer, plane_bytes, column);
-#pragma unroll
-        for (unsigned i = 0; i < 8; i++)
-            place(box, layout.stride, piece, block.first + 8 * column + i, octet.element[i]);
-    }
+    for (unsigned column = lane; column < plane_bytes; column += WARP)
+        place(box, layout.stride, *piece, block.first + 8 * column,
+              unshuffle<T>(buffer, plane_bytes, column), 8);
 }
 
-template <typename T>
-cudaError_t launch(cudaStream_t stream, const compressed_layout_t *layout, const void *compressed,
-                   void *box, int32_t *status, int32_t bad_block)
+template <typename T> cudaError_t launch(cudaStream_t stream, const decode_request_t *request)
 {
     constexpr unsigned SHARED_LIMIT = 48 << 10;
-    const unsigned capacity = buffer_bytes(layout->block_bytes);
+    const compressed_layout_t &layout = request->layout;
+    const unsigned capacity = buffer_bytes(layout.block_bytes);
     const unsigned warps = min(MOST_WARPS, SHARED_LIMIT / capacity);
-    const unsigned blocks = (layout->block_count + warps - 1) / warps;
+    const unsigned blocks = (layout.block_count + warps - 1) / warps;
     decode<T><<<blocks, dim3(WARP, warps), warps * capacity, stream>>>(
-        *layout, static_cast<const uint8_t *>(compressed), static_cast<T *>(box), status,
-        bad_block);
+        layout, static_cast<const uint8_t *>(request->compressed), static_cast<T *>(request->box),
+        request->status);
     return cudaGetLastError();
-}
-
-cudaError_t decode_bitshuffle_lz4(cudaStream_t stream, const compressed_layout_t *layout,
-                                  const void *compressed, void *box, int32_t *status,
-                                  int32_t bad_block)
-{
-    switch (layout->element_size) {
-    case 1:
-        return launch<uint8_t>(stream, layout, compressed, box, status, bad_block);
-    case 2:
-        return launch<uint16_t>(stream, layout, compressed, box, status, bad_block);
-    case 4:
-        return launch<uint32_t>(stream, layout, compressed, box, status, bad_block);
-    case 8:
-        return launch<uint64_t>(stream, layout, compressed, box, status, bad_block);
-    default:
-        return cudaErrorInvalidValue;
-    }
 }
 
 } // namespace
 
-cudaError_t cuda_decode(cudaStream_t stream, const compressed_layout_t *layout,
-                        const void *compressed, void *box, int32_t *status, int32_t bad_block)
+cudaError_t cuda_decode_bitshuffle_lz4(cudaStream_t stream, const decode_request_t *request)
 {
-    if (layout->block_count == 0)
-        return cudaSuccess;
-    switch (layout->codec) {
-    case DEVICE_CODEC_BITSHUFFLE_LZ4:
-        return decode_bitshuffle_lz4(stream, layout, compressed, box, status, bad_block);
-    case DEVICE_CODEC_SHUFFLE_DEFLATE:
-    case DEVICE_CODEC_NONE:
-        break;
+    switch (request->layout.element_size) {
+    case 1:
+        return launch<uint8_t>(stream, request);
+    case 2:
+        return launch<uint16_t>(stream, request);
+    case 4:
+        return launch<uint32_t>(stream, request);
+    case 8:
+        return launch<uint64_t>(stream, request);
+    default:
+        return cudaErrorInvalidValue;
     }
-    return cudaErrorInvalidValue;
 }
 
 int cuda_least_capability(void)

@@ -35,12 +35,10 @@ typedef enum {
     MEMORY_DEVICE,
 } memory_kind_t;
 
-/* What decoding raises the status word to; DO_CHECK uses smaller positive numbers. */
-enum { DEVICE_BAD_BLOCK = INT32_MAX };
-
 typedef struct {
     const char *name;
     bool shares_host_memory;
+    bool decodes_lz77; /* all decode bitshuffle-LZ4 */
 
     /* Fails, saying why, where there is no device. It then sets `count` to 1 if there is one that
      * the driver cannot use, and otherwise to 0 or not at all. */
@@ -83,8 +81,7 @@ typedef struct {
                                  void *scratch, void *host, diag_t *diag);
     /* Runs `body` on some host thread, in stream order. It must not call the back end. */
     status_t (*call)(stream_t *stream, void (*body)(void *), void *argument, diag_t *diag);
-    status_t (*decode)(stream_t *stream, const compressed_layout_t *layout, const void *compressed,
-                       void *box, int32_t *status, diag_t *diag);
+    status_t (*decode)(stream_t *stream, const decode_request_t *request, diag_t *diag);
 
     /* The kernels are simplified, and stay as they are while the module is launched. */
     status_t (*compile)(device_t *device, const kernel_t *kernels, int64_t count, module_t **module,

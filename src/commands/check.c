@@ -133,6 +133,28 @@ static void describe_sinks(text_t *text, json_object *json, program_t *program, 
     }
 }
 
+static void describe_decoding(text_t *text, json_object *json, const program_t *program,
+                              const pass_t *pass)
+{
+    json_object *decodes = json_set(json, "decodes", json_object_new_array());
+    for (int64_t i = 0; i < program->job->inputs.count; i++) {
+        bool on_device = false, on_host = false;
+        for (const buffer_t *it = pass->buffers.items;
+             it < pass->buffers.items + pass->buffers.count; it++)
+            if (it->role == BUFFER_LOADED && it->original &&
+                it->from->source == program->inputs[i] && it->decoding_cost > 0 && !it->resident)
+                *(it->compressed.bytes ? &on_device : &on_host) = true;
+        if (!on_device && !on_host)
+            continue;
+        const char *name = program->job->inputs.items[i].name;
+        const char *where = on_device ? "the device" : "reader threads";
+        text_add(text, "  decodes %s on %s\n", name, where);
+        json_object *entry = json_append(decodes, json_create());
+        json_set_text(entry, "input", name);
+        json_set(entry, "on_device", json_object_new_boolean(on_device));
+    }
+}
+
 static void describe_pass(text_t *text, json_object *json, program_t *program, const pass_t *pass,
                           const limits_t *limits)
 {
@@ -154,6 +176,7 @@ static void describe_pass(text_t *text, json_object *json, program_t *program, c
     json_set_integer(json, "streams", pass->streams);
     json_set_integer(json, "host_bytes", use.host);
     json_set_integer(json, "device_bytes", use.device);
+    describe_decoding(text, json, program, pass);
     describe_sinks(text, json, program, pass);
 }
 

@@ -110,6 +110,7 @@ status_t placement_limits(comm_t *comm, const placement_t *placement, const run_
         /* Half of what is free: the inputs' cache, and an output on tmpfs, want memory too. */
         .host_holding_limit = options->host_memory ? least[1] : least[1] / 3 * 2,
         .writes_shards = options->shards,
+        .device_decodes_lz77 = placement->backend->decodes_lz77,
         .device_encodes = placement->backend->download_encoded != NULL,
         .shares_host_memory = placement->backend->shares_host_memory};
     return STATUS_OK;

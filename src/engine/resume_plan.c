@@ -16,6 +16,7 @@ static const size_t limit_members[] = {
     offsetof(limits_t, device_memory),
     offsetof(limits_t, host_soft_limit),
     offsetof(limits_t, device_soft_limit),
+    offsetof(limits_t, device_decodes_lz77),
 };
 
 static void record_limits(journal_t *journal, const limits_t *limits)
@@ -29,6 +30,7 @@ static void record_limits(journal_t *journal, const limits_t *limits)
 static bool recall_limits(const journal_t *journal, const limits_t *present, limits_t *recalled)
 {
     *recalled = *present;
+    recalled->device_decodes_lz77 = false; /* an earlier release neither saved nor did that */
     for (int64_t i = 0; i < min64(COUNT_OF(limit_members), journal->limits.count); i++)
         *(int64_t *)((char *)recalled + limit_members[i]) = journal->limits.items[i];
     return recalled->threads > 0 && recalled->ranks > 0 &&

@@ -199,6 +199,10 @@ static void measure_load(const lowering_t *lowering, buffer_t *buffer, footprint
     if (stored.input && !buffer->resident &&
         !(buffer->rows && info->chunk.extent[buffer->row_axis] > 1))
         buffer->compressed = reading_compressed_capacity(stored.input, chunks, chunks);
+    const int64_t least_tasks = lowering->pass->least_lz77_tasks;
+    footprint->has_lz77 |= buffer->compressed.chunks > 0;
+    if (buffer->compressed.chunks && (least_tasks == 0 || buffer->compressed.tasks < least_tasks))
+        buffer->compressed = (compressed_capacity_t){0};
     const holding_t *holding = holding_of_load(lowering->intermediates, buffer);
     buffer->stays_on_device = holding && holding->most_bytes[TIER_HOST] == 0;
     if (buffer->stays_on_device)
@@ -319,7 +323,8 @@ void measure_footprint(const lowering_t *lowering)
             claim(&footprint.state, buffer->bytes);
         if (buffer->role == BUFFER_LOADED)
             measure_load(lowering, buffer, &footprint);
-        operator_workspace = max64(operator_workspace, buffer->operator_workspace);
+        operator_workspace = max64(operator_workspace, max64(buffer->operator_workspace,
+                                                             buffer->compressed.scratch_bytes));
     }
     pass->operator_workspace_offset = claim(&footprint.workspace, operator_workspace);
     for (int64_t i = 0; i < pass->sinks.count; i++)

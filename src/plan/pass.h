@@ -124,6 +124,7 @@ typedef struct {
     double work;       /* the arithmetic of the whole pass; see work.h */
     bool reads_inputs;
     bool has_zero_copy;  /* so a slot's input is in use until its batch is computed */
+    bool has_lz77;       /* some of which a GPU could decode; see decoding.h */
     double stored_bytes; /* read from the inputs */
 } footprint_t;
 
@@ -145,8 +146,10 @@ typedef struct {
     LIST(step_t) steps; /* in an order in which they can run */
     LIST(kernel_t) kernels;
     footprint_t footprint;
-    int64_t operator_workspace_offset; /* in the workspace; the steps use it in turn */
+    int64_t operator_workspace_offset; /* in the workspace; decoders and steps use it in turn */
     int64_t slots, streams, threads;
+    /* A load whose LZ77 streams make this many tasks is decoded on the device; 0 for none. */
+    int64_t least_lz77_tasks;
     bool on_cpu;            /* the back end */
     bool within_soft_limit; /* see limits_t */
     bool pipelined_upload;  /* of compressed loads; see ring/upload.h */

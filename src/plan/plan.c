@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "plan/decoding.h"
 #include "plan/holding.h"
 #include "plan/lowering.h"
 #include "plan/planner.h"
@@ -358,6 +359,9 @@ status_t plan_make(const graph_t *graph, intermediates_t *intermediates, const l
         plan_free(plan);
         status = plan_passes(&planner, plan, diag);
     }
+    for (int64_t i = 0; i < plan->passes.count && status == STATUS_OK; i++)
+        if (plan->passes.items[i].sinks.items[0].kind != SINK_NONZERO)
+            status = decoding_choose(&plan->passes.items[i], intermediates, limits, diag);
     free(planner.provenances.by_node);
     return status;
 }

@@ -104,15 +104,25 @@ static void lower(search_t *search)
     search->least_decoding = fmin(search->least_decoding, pass->footprint.decoding_cost);
 }
 
+static bool fits_limits(const pass_t *pass, const intermediates_t *intermediates,
+                        const limits_t *limits, bool within_soft_limit)
+{
+    const memory_use_t all = pass_memory(pass, intermediates, limits);
+    const memory_use_t ring = memory_with(pass, limits, 0, pass->footprint.resident_inputs);
+    return all.host <= limits->host_memory && all.device <= limits->device_memory &&
+           (!within_soft_limit ||
+            (ring.host <= limits->host_soft_limit && ring.device <= limits->device_soft_limit));
+}
+
+bool pass_fits(const pass_t *pass, const intermediates_t *intermediates, const limits_t *limits)
+{
+    return fits_limits(pass, intermediates, limits, pass->within_soft_limit);
+}
+
 static bool fits(const search_t *search)
 {
-    const limits_t *limits = search->limits;
-    const memory_use_t all = pass_memory(search->pass, search->intermediates, limits);
-    const memory_use_t ring =
-        memory_with(search->pass, limits, 0, search->pass->footprint.resident_inputs);
-    return all.host <= limits->host_memory && all.device <= limits->device_memory &&
-           (!search->within_soft_limit ||
-            (ring.host <= limits->host_soft_limit && ring.device <= limits->device_soft_limit));
+    return fits_limits(search->pass, search->intermediates, search->limits,
+                       search->within_soft_limit);
 }
 
 static bool wants_smaller(const search_t *search)

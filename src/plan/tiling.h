@@ -10,7 +10,8 @@ typedef struct {
     int64_t host_memory, device_memory; /* never exceeded */
     /* What the ring takes at most while there is another way, such as an intermediate. */
     int64_t host_soft_limit, device_soft_limit;
-    int64_t host_holding_limit; /* what a rank takes at most in order to save a scratch file */
+    int64_t host_holding_limit;  /* what a rank takes at most in order to save a scratch file */
+    int64_t device_decodes_lz77; /* 0 or 1; journals save it like the numbers above */
     bool writes_shards;
     bool writes_memory;      /* the datasets go to no file */
     bool device_encodes;     /* the back end can compress chunks */
@@ -21,6 +22,9 @@ typedef struct {
 /* With the pass's present depth, and all arrays that are held in memory. */
 memory_use_t pass_memory(const pass_t *pass, const intermediates_t *intermediates,
                          const limits_t *limits);
+
+/* Within the limits, and within the soft ones if the pass was tiled so. */
+bool pass_fits(const pass_t *pass, const intermediates_t *intermediates, const limits_t *limits);
 
 typedef enum {
     TILING_GOOD,

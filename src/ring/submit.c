@@ -213,9 +213,13 @@ static status_t decode_loads(const submitter_t *submitter, stream_t *stream, con
         const buffer_t *buffer = part->compressed;
         const char *from = reads->staging ? staging_address(reads->staging, buffer)
                                           : arena.workspace + buffer->compressed_offset;
-        TRY(submitter->task->dev->backend->decode(stream, &part->layout, from,
-                                                  buffer_address(buffer, 0, arena),
-                                                  status_word(arena), diag));
+        const decode_request_t request = {
+            .layout = part->layout,
+            .compressed = from,
+            .scratch = arena.workspace + submitter->task->pass->operator_workspace_offset,
+            .box = buffer_address(buffer, 0, arena),
+            .status = status_word(arena)};
+        TRY(submitter->task->dev->backend->decode(stream, &request, diag));
     }
     return STATUS_OK;
 }

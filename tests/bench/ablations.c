@@ -1,7 +1,7 @@
 /* The program with the idea that H5MILL_WITHOUT names taken out, to measure what it gains:
  *   pinning        slots and bounce buffers lie in pageable memory
- *   gpu-decoding   the reader threads decode bitshuffle-LZ4
  *   gpu-encoding   the writer threads compress
+ *   gpu-decoding   the reader threads decode every codec
  *   pipelining     the readers fill whole slots
  *   mapping        all writes go through pwrite */
 #include <stdlib.h>

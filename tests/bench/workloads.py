@@ -20,7 +20,8 @@ def stack(file, frames, draw, **filters):
         data.id.write_direct_chunk((i, 0, 0), stored[i % DISTINCT])
 
 
-def detector(file, frames, rng, background=0.05):
+def detector_frames(rng, background=0.05):
+    """A function that draws frame i, and the gaps between the modules."""
     y, x = np.mgrid[:2162, :2068]
     r = np.hypot(y - 1081, x - 1034)
     rate = background + 2 * np.exp(-r / 250) + 0.6 * np.exp(-(((r - 700) / 90) ** 2))
@@ -33,7 +34,12 @@ def detector(file, frames, rng, background=0.05):
         frame[gap] = 65535
         return frame
 
-    stack(file, frames, draw, **hdf5plugin.Bitshuffle(cname="lz4"))
+    return draw, gap
+
+
+def detector(file, frames, rng, background=0.05, filters=None):
+    draw, gap = detector_frames(rng, background)
+    stack(file, frames, draw, **(filters or hdf5plugin.Bitshuffle(cname="lz4")))
     file["mask"] = gap.astype("u4")
 
 
@@ -58,7 +64,7 @@ def tomo(file, frames, rng):
     file["dark"] = np.stack([shot(0.0) for _ in range(4)])
 
 
-def climate(file, frames, rng):
+def climate_fields(rng):
     y, x = np.mgrid[:721, :1440]
 
     def draw(i):
@@ -66,7 +72,11 @@ def climate(file, frames, rng):
         kelvin = 250 + 50 * np.sin(np.pi * y / 720) + waves + rng.normal(0, 0.3, y.shape)
         return (np.round(kelvin * 512) / 512).astype("f4")
 
-    stack(file, frames, draw, shuffle=True, compression="gzip", compression_opts=1)
+    return draw
+
+
+def climate(file, frames, rng):
+    stack(file, frames, climate_fields(rng), shuffle=True, compression="gzip", compression_opts=1)
 
 
 def generate(workload, path, frames):

@@ -23,7 +23,11 @@ foreach(source ${targets})
   target_compile_options(${name} PRIVATE -fsanitize=fuzzer-no-link)
   target_link_options(${name} PRIVATE -fsanitize=fuzzer)
   add_dependencies(fuzzers ${name})
-  add_test(NAME ${name} COMMAND ${name} -seed=1 -runs=20000)
+  set(amount -runs=20000)
+  if(name STREQUAL fuzz_gpu_lz77)
+    set(amount -runs=2000 -max_len=10 -len_control=0)
+  endif()
+  add_test(NAME ${name} COMMAND ${name} -seed=1 ${amount})
   set_tests_properties(${name} PROPERTIES TIMEOUT 300 LABELS fuzz)
 endforeach()
 
@@ -41,3 +45,10 @@ target_link_libraries(fuzz_gpu_lz4 PRIVATE ${H5MILL_lz4_LIBRARY})
 add_dependencies(fuzzers fuzz_gpu_lz4)
 add_test(NAME fuzz_gpu_lz4 COMMAND fuzz_gpu_lz4 -seed=1 -runs=10000 -max_len=24 -len_control=0)
 set_tests_properties(fuzz_gpu_lz4 PROPERTIES TIMEOUT 300 LABELS fuzz)
+
+# Few threads make short chunks cross the edges of windows and tiles.
+find_package(ZLIB REQUIRED)
+target_sources(fuzz_gpu_lz77 PRIVATE ../decoders/samples.c ../decoders/emulated.cpp)
+set_source_files_properties(../decoders/emulated.cpp PROPERTIES COMPILE_OPTIONS
+    "-std=c++17;-O1;-g;-fno-strict-aliasing;-DLZ77_THREADS=64;${sanitizers};-fno-sanitize-coverage=trace-cmp")
+target_link_libraries(fuzz_gpu_lz77 PRIVATE ZLIB::ZLIB)

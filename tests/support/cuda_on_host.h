@@ -264,3 +264,24 @@ inline unsigned __float2uint_rz(float value)
 {
     return unsigned(value);
 }
+
+inline uint32_t __byte_perm(uint32_t low, uint32_t high, unsigned selector)
+{
+    uint32_t result = 0;
+    for (unsigned i = 0; i < 4; i++)
+        result |= uint32_t(uint8_t((uint64_t{high} << 32 | low) >> 8 * (selector >> 4 * i & 7)))
+                  << 8 * i;
+    return result;
+}
+
+inline uint32_t __funnelshift_lc(uint32_t low, uint32_t high, unsigned shift)
+{
+    return uint32_t((uint64_t{high} << 32 | low) << min(shift, 32U) >> 32);
+}
+
+inline uint32_t __dp4a(uint32_t a, uint32_t b, uint32_t sum)
+{
+    for (unsigned shift = 0; shift < 32; shift += 8)
+        sum += (a >> shift & 255) * (b >> shift & 255);
+    return sum;
+}

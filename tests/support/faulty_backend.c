@@ -63,8 +63,7 @@ FAILING(copy, (stream, to, from, strided, diag), stream_t *stream, void *to, con
         const strided_t *strided, diag_t *diag)
 FAILING(call, (stream, body, argument, diag), stream_t *stream, void (*body)(void *),
         void *argument, diag_t *diag)
-FAILING(decode, (stream, layout, compressed, box, word, diag), stream_t *stream,
-        const compressed_layout_t *layout, const void *compressed, void *box, int32_t *word,
+FAILING(decode, (stream, request, diag), stream_t *stream, const decode_request_t *request,
         diag_t *diag)
 FAILING(compile, (device, kernels, count, module, diag), device_t *device, const kernel_t *kernels,
         int64_t count, module_t **module, diag_t *diag)

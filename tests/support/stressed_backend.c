@@ -88,11 +88,10 @@ static status_t copy(stream_t *stream, void *to, const void *from, const strided
     return real->copy(stream, to, from, strided, diag);
 }
 
-static status_t decode(stream_t *stream, const compressed_layout_t *layout, const void *compressed,
-                       void *box, int32_t *status, diag_t *diag)
+static status_t decode(stream_t *stream, const decode_request_t *request, diag_t *diag)
 {
     TRY(delay(stream, diag));
-    return real->decode(stream, layout, compressed, box, status, diag);
+    return real->decode(stream, request, diag);
 }
 
 static const kernel_t *compiled; /* of the present pass */

@@ -85,8 +85,11 @@ static bool unpack_one(const bench_t *bench, const char *stored, int bytes, uint
         (compressed_block_t){offset, 0, 0, (uint16_t)bytes, (uint16_t)count};
     memcpy(bench->host + offset, stored, (size_t)bytes);
     OK(backend->upload(bench->stream, bench->in, bench->host, layout.bytes, &diag));
-    OK(backend->decode(bench->stream, &layout, bench->in, bench->out + BLOCKS_AT + shift,
-                       (int32_t *)bench->out, &diag));
+    const decode_request_t request = {.layout = layout,
+                                      .compressed = bench->in,
+                                      .box = bench->out + BLOCKS_AT + shift,
+                                      .status = (int32_t *)bench->out};
+    OK(backend->decode(bench->stream, &request, &diag));
     OK(backend->download(bench->stream, bench->host, bench->out, decoded + 2 * STORED_AT, &diag));
     OK(backend->stream_finish(bench->stream, &diag));
     assert_int_equal(bench->host[BLOCKS_AT + shift - 1], GUARD);
