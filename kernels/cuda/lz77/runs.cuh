@@ -43,7 +43,10 @@ struct StoredRuns {
         const Record own = records[i];
         return {i ? records[i - 1].end : begin, own.end, own.head};
     }
-    __device__ const void *address(unsigned i) const { return records + i; }
+    __device__ const void *address(unsigned i) const
+    {
+        return records + i;
+    }
 };
 
 struct alignas(uint4) Tile {
@@ -134,7 +137,8 @@ __device__ inline void resolve_cells(Tile &tile, uint32_t begin, uint32_t end,
             values[row] = tile.cells[first + row * WARP];
 #pragma unroll
         for (unsigned row = 0; row < ROWS; row++)
-            values[row] = first_value(values[row], carried, first + row * WARP, begin, literals, out);
+            values[row] =
+                first_value(values[row], carried, first + row * WARP, begin, literals, out);
 #pragma unroll
         for (unsigned row = 0; row < ROWS; row++)
             all |= tile.cells[first + row * WARP] = values[row];

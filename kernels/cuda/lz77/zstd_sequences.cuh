@@ -222,7 +222,10 @@ struct SequenceRuns {
     Repeats repeats;
     uint32_t rle_head; /* 0 unless all literals are one byte */
 
-    __device__ const void *address(unsigned i) const { return records + i / 2; }
+    __device__ const void *address(unsigned i) const
+    {
+        return records + i / 2;
+    }
     __device__ Run operator[](unsigned i) const
     {
         const Record own = records[i / 2], before = i / 2 ? records[i / 2 - 1] : Record{0};
