@@ -43,6 +43,8 @@ int64_t blosc_encode_bitshuffled(const chunk_encoding_t *encoding)
 static lz77_format_t format_of(unsigned blosc_format)
 {
     switch (blosc_format) {
+    case BLOSC_BLOSCLZ_FORMAT:
+        return LZ77_BLOSCLZ;
     case BLOSC_LZ4_FORMAT:
         return LZ77_LZ4;
     case BLOSC_ZLIB_FORMAT:

@@ -21,9 +21,17 @@ static int64_t decoded_bound(const filter_t *filter, bytes_t stored)
     return BEST_RATIO * stored.count;
 }
 
+static bool describe(const filter_t *filter, const uint8_t *header, chunk_scheme_t *scheme)
+{
+    (void)filter, (void)header;
+    scheme->format = LZ77_LZF;
+    return true;
+}
+
 const codec_t lzf_codec = {
     .filter_id = FILTER_LZF,
     .name = "lzf",
     .decode = decode,
     .decoded_bound = decoded_bound,
+    .describe = describe,
 };

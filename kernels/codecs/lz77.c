@@ -27,7 +27,7 @@ lz77_work_t lz77_work(const chunk_scheme_t *scheme, int64_t chunks)
     lz77_work_t work = {.streams_a_chunk = streams_a_chunk(scheme),
                         .streams_a_task = 1,
                         .arena_bytes =
-                            scheme->format == LZ77_LZ4 ? LZ4_ARENA_BYTES : ZLIB_ARENA_BYTES,
+                            scheme->format == LZ77_ZLIB ? ZLIB_ARENA_BYTES : BYTEWISE_ARENA_BYTES,
                         .chunk_stride = round_up(scheme->expanded_bytes + 64, ALIGNMENT)};
     if (scheme->format == LZ77_ZSTD) {
         /* A sequence gives at least three bytes, and takes eight in the arena. */

@@ -32,7 +32,7 @@ typedef struct {
 
 enum {
     LZ77_MOST_THREAD_BLOCKS = 264, /* two for each multiprocessor of an H100 */
-    LZ4_ARENA_BYTES = 128 << 10,
+    BYTEWISE_ARENA_BYTES = 128 << 10,
     ZLIB_ARENA_BYTES = 512 << 10,
     ZSTD_MOST_BLOCKS = 24, /* whose entropy codes a thread block decodes at once */
 };

@@ -5,7 +5,7 @@
 
 #include <stdint.h>
 
-typedef enum { LZ77_NONE, LZ77_LZ4, LZ77_ZLIB, LZ77_ZSTD } lz77_format_t;
+typedef enum { LZ77_NONE, LZ77_LZ4, LZ77_ZLIB, LZ77_ZSTD, LZ77_BLOSCLZ, LZ77_LZF } lz77_format_t;
 
 typedef enum {
     FRAMING_NONE,       /* the chunk is one stream */

@@ -15,7 +15,6 @@ enum {
      * might still save a read, but is not worth its memory, or another kernel. */
     LEAST_WORK_A_BYTE = 3,
     LEAST_WORK = 64 << 20,
-    GPU_SPEEDUP = 128, /* of arithmetic and of device memory, over the host's rate of copying */
     /* Storing or loading a byte of an intermediate. */
     MEMORY_PRICE = 2,
     DISK_PRICE = 16,

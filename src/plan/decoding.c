@@ -4,6 +4,7 @@
 #include "plan/decoding.h"
 
 #include "plan/lowering.h"
+#include "plan/work.h"
 
 enum {
     GOOD_TASKS = 144, /* under way at once: more than an H100 has multiprocessors */
@@ -12,6 +13,7 @@ enum {
     MOST_STREAMS = 6,           /* with the uploads, within CUDA's eight hardware queues */
     SPARE_SLOTS = 3,            /* being read or written */
     LARGEST_OUTPUT = 128 << 20, /* of a batch; pinning more takes longer than the GPU saves */
+    HOST_DECODING = 3,          /* a core's work for each unit of decoding_cost */
     MOST_POINTS = 1 << 30,
 };
 
@@ -29,10 +31,9 @@ static int64_t tasks_a_batch(const pass_t *pass)
 /* Where the kernels take longer than decoding, the readers keep up, and the GPU has no time. */
 static bool waits_for_kernels(const pass_t *pass)
 {
-    double moving = 0;
-    for (int64_t i = 0; i < pass->buffers.count; i++)
-        moving += pass->buffers.items[i].cost;
-    return pass->footprint.cost - moving > pass->footprint.decoding_cost;
+    const footprint_t *footprint = &pass->footprint;
+    return footprint->work / GPU_SPEEDUP >
+           HOST_DECODING * footprint->decoding_cost / (double)pass->threads;
 }
 
 static int64_t own_batches(const pass_t *pass, const limits_t *limits)

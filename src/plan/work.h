@@ -4,5 +4,7 @@
 
 #include "graph/graph.h"
 
+enum { GPU_SPEEDUP = 128 }; /* of arithmetic and of device memory, over that core's copying */
+
 /* Of one element of the node, given its operands. */
 double element_work(const node_t *node);

@@ -310,7 +310,10 @@ static status_t explain_bad_block(const submitter_t *submitter, int64_t tile, di
         free(memory);
     }
     transfer_free(&transfer);
-    return FAIL(diag, "%s: a block does not decode", file);
+    return FAIL(diag,
+                "%s: a block does not decode on the device, which is stricter than the host's "
+                "library; try --backend cpu",
+                file);
 }
 
 /* Each event ends the stage that began at the one before. */

@@ -1,9 +1,10 @@
 """Times the GPU's decoders beside the host's, and checks their results.
 
-    python tests/bench/decoding.py [kernels] [sums] [--only TEXT] [--frames N] [--folder DIR]
+    python tests/bench/decoding.py [kernels] [sums] [others] [--only TEXT] [--frames N] [--folder DIR]
 
 kernels  each codec by itself, on files that h5py wrote at several levels and chunk sizes
 sums     whole processes that add up detector frames, with and without decoding on the GPU
+others   likewise for jobs and files that leave the GPU few chunks at once, or suit the host
 """
 
 import argparse
@@ -38,6 +39,8 @@ VARIANTS = {
         "fletcher32": True,
     },
     "shuffle, zstd 9": {**hdf5plugin.Zstd(clevel=9), "shuffle": True},
+    "shuffle, lzf": {"compression": "lzf", "shuffle": True},
+    "blosclz": hdf5plugin.Blosc(cname="blosclz"),
     "blosc-zstd": hdf5plugin.Blosc(cname="zstd", clevel=3),
 }
 BATCH_BYTES = 220e6
@@ -73,15 +76,15 @@ CASES = [
 ]
 
 
-def write_batch(folder, case):
+def write_batch(folder, case, size=BATCH_BYTES):
     """The first layer of chunks is compressed, and the others repeat it."""
     data, codec, chunk_bytes = case
     draw = DATA[data](np.random.default_rng(7))
     first = draw(0)
     depth = max(1, round(chunk_bytes / first.nbytes))
     rows = min(len(first), chunk_bytes // first[0].nbytes or len(first))
-    frames = round(BATCH_BYTES / first.nbytes / depth) * depth
-    path = folder / f"{CASES.index(case)}.h5"
+    frames = round(size / first.nbytes / depth) * depth
+    path = folder / f"{CASES.index(case)}-{size:.0f}.h5"
     with h5py.File(path, "w") as file:
         chunks, filters = (depth, rows, first.shape[1]), (CODECS | VARIANTS)[codec]
         batch = file.create_dataset(
@@ -113,6 +116,14 @@ def time_kernels(folder, arguments):
         )
 
 
+def time_job(source, text, output, *options, on_host=False):
+    program = [PROGRAM]
+    if on_host:
+        program = ["env", "H5MILL_WITHOUT=gpu-decoding", PROGRAM.with_name("h5mill_ablated")]
+    job = ["eval", text, f"x={source}:/data", "-o", f"{output}:/y", "--overwrite", "--quiet"]
+    return timed(*program, *job, *options)
+
+
 def write_frames(folder, frames, codec):
     workload = functools.partial(w.detector, filters=CODECS[codec])
     return w.generate(workload, folder / f"{codec}.h5", frames)
@@ -126,23 +137,46 @@ def time_sums(folder, arguments):
     with h5py.File(folder / f"{codecs[0]}.h5") as file:
         expected = file["data"][: w.DISTINCT].sum(axis=0) * (arguments.frames // w.DISTINCT)
     for codec, (decoded, stored) in zip(codecs, sizes, strict=True):
-        job = ["eval", "sum(x, axis=0)", f"x={folder / codec}.h5:/data", "-o", f"{result}:/sum"]
-        job += ["--overwrite", "--quiet"]
-        ablated = ["env", "H5MILL_WITHOUT=gpu-decoding", PROGRAM.with_name("h5mill_ablated")]
-        on_host = f", {timed(*ablated, *job):.2f} s on the host" if not arguments.no_host else ""
-        seconds = statistics.median(timed(PROGRAM, *job) for _ in range(3))
+        job = folder / f"{codec}.h5", "sum(x, axis=0)", result
+        on_host = "" if arguments.no_host else f", {time_job(*job, on_host=True):.2f} s on the host"
+        seconds = statistics.median(time_job(*job) for _ in range(3))
         with h5py.File(result) as file:
-            np.testing.assert_array_equal(file["sum"], expected)
+            np.testing.assert_array_equal(file["y"], expected)
         print(
             f"{codec}: {decoded / 1e9:.1f} GB, ratio {decoded / stored:.1f}: {seconds:.2f} s{on_host}",
             flush=True,
         )
 
 
+# The data and its codec, its decoded bytes, an expression, and options.
+OTHERS = [
+    ("detector", "deflate", 4e8, "sum(x, axis=0)", ""),
+    ("detector", "zstd", 4e8, "sum(x, axis=0)", ""),
+    ("sparse", "lz4", 8e9, "sum(x, axis=0)", ""),
+    ("sparse", "deflate", 8e9, "sum(x, axis=0)", "--batch 6"),
+    ("noisy", "lz4", 4e9, "sum(x, axis=0)", ""),
+    ("noisy", "shuffle, deflate 1", 4e9, "sum(x, axis=0)", ""),
+    ("detector", "lz4", 4e9, "float32(x)", "--shards --no-sync"),
+    ("detector", "zstd", 4e9, "x", "--compression bslz4 --no-sync"),
+    ("detector", "lz4", 4e9, "max(median_filter(x, (1, 7, 7)), axis=0)", ""),
+]
+
+
+def time_others(folder, _):
+    files = sorted({((data, codec, 0), size) for data, codec, size, *_ in OTHERS})
+    with Pool() as pool:
+        written = pool.starmap(functools.partial(write_batch, folder), files, chunksize=1)
+    for data, codec, size, text, options in OTHERS:
+        job = written[files.index(((data, codec, 0), size))][0], text, folder / "result.h5"
+        times = [time_job(*job, *options.split(), on_host=host) for host in [False, True] * 2]
+        print(f"{size / 1e9} GB of {data} as {codec}, {text} {options}: ", end="")
+        print(f"{min(times[::2]):.2f} s, {min(times[1::2]):.2f} s on the host", flush=True)
+
+
 def main():
-    parts = {"kernels": time_kernels, "sums": time_sums}
+    parts = {"kernels": time_kernels, "sums": time_sums, "others": time_others}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=" or ".join(parts))
+    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
     parser.add_argument("--only", default="", help="the cases whose name has this text")
     parser.add_argument("--frames", type=int, default=4096, help="a multiple of 16")
     parser.add_argument("--no-host", action="store_true", help="leave out the host's sums")

@@ -4,6 +4,7 @@
 #include <libdeflate.h>
 #include <lz4.h>
 #include <lz4hc.h>
+#include <lzf.h>
 #include <stdlib.h>
 #include <string.h>
 #include <zlib.h>
@@ -112,6 +113,8 @@ static int64_t compress_stream(random_t *random, lz77_format_t format, bytes_t f
     if (format == LZ77_ZSTD)
         return compress_zstd(random, from, to);
     const int count = (int)from.count, most = (int)bound(count);
+    if (format == LZ77_LZF)
+        return lzf_compress(from.data, (unsigned)count, to, (unsigned)most);
     if (DRAW(4))
         return LZ4_compress_default((const char *)from.data, (char *)to, count, most);
     return LZ4_compress_HC((const char *)from.data, (char *)to, count, most, 4);
@@ -175,16 +178,17 @@ static void compress_chunk(random_t *random, sample_t *sample, lz77_format_t for
                            int64_t size)
 {
     static const char *const names[] = {
-        [LZ77_LZ4] = "lz4", [LZ77_ZLIB] = "zlib", [LZ77_ZSTD] = "zstd"};
+        [LZ77_LZ4] = "lz4", [LZ77_ZLIB] = "zlib", [LZ77_ZSTD] = "zstd", [LZ77_BLOSCLZ] = "blosclz"};
     const int64_t framing = DRAW(4);
     uint8_t *to = sample->stored;
-    if (framing == 0) {
+    if (format == LZ77_BLOSCLZ || (framing == 0 && format != LZ77_LZF)) {
         add_filter(sample, FILTER_BLOSC);
         const size_t block = DRAW(3) ? 128 << DRAW(10) : 0;
         sample->stored_bytes =
             blosc_compress_ctx(1 + (int)DRAW(5), (int)DRAW(3), (size_t)size, (size_t)from.count,
                                from.data, to, (size_t)bound(from.count), names[format], block, 1);
-    } else if (framing == 1 && format != LZ77_ZLIB && sample->pipeline.count == 0) {
+    } else if (framing == 1 && (format == LZ77_LZ4 || format == LZ77_ZSTD) &&
+               sample->pipeline.count == 0) {
         filter_t *filter = add_filter(sample, FILTER_BITSHUFFLE);
         filter->values[BITSHUFFLE_ELEMENT_SIZE] = (unsigned)size;
         filter->values[BITSHUFFLE_METHOD] = format == LZ77_LZ4 ? BITSHUFFLE_LZ4 : BITSHUFFLE_ZSTD;
@@ -193,7 +197,9 @@ static void compress_chunk(random_t *random, sample_t *sample, lz77_format_t for
         add_filter(sample, FILTER_LZ4);
         sample->stored_bytes = compress_chain(random, format, from, 0, to);
     } else {
-        add_filter(sample, format == LZ77_ZLIB ? FILTER_DEFLATE : FILTER_ZSTD);
+        static const int ids[] = {
+            [LZ77_ZLIB] = FILTER_DEFLATE, [LZ77_ZSTD] = FILTER_ZSTD, [LZ77_LZF] = FILTER_LZF};
+        add_filter(sample, ids[format]);
         sample->stored_bytes = compress_stream(random, format, from, to);
     }
 }

@@ -34,6 +34,7 @@ typedef struct {
     device_t *device;
     lz77_format_t format;
     worker_t workers[WORKERS];
+    int64_t samples; /* of the rounds before */
     _Atomic int64_t damaged, taken;
 } trial_t;
 
@@ -85,10 +86,11 @@ static status_t try_chunk(trial_t *trial, const worker_t *worker, const sample_t
     return STATUS_OK;
 }
 
-static status_t try_sample(void *context, int64_t seed, int thread, diag_t *diag)
+static status_t try_sample(void *context, int64_t task, int thread, diag_t *diag)
 {
     trial_t *trial = context;
     const worker_t *worker = &trial->workers[thread];
+    const int64_t seed = trial->samples + task;
     random_t random = {(uint64_t)seed};
     TRY(trial->backend->select(trial->device, diag));
     const bool is_large = seed % 16 == 0;
@@ -125,23 +127,27 @@ static status_t open_worker(const trial_t *trial, worker_t *worker, diag_t *diag
 
 static status_t try_formats(trial_t *trial, int64_t damaged, diag_t *diag)
 {
-    static const char *const names[] = {
-        [LZ77_LZ4] = "LZ4", [LZ77_ZLIB] = "deflate", [LZ77_ZSTD] = "zstd"};
+    static const char *const names[] = {[LZ77_LZ4] = "LZ4",
+                                        [LZ77_ZLIB] = "deflate",
+                                        [LZ77_ZSTD] = "zstd",
+                                        [LZ77_BLOSCLZ] = "BloscLZ",
+                                        [LZ77_LZF] = "LZF"};
     pool_t *pool = NULL;
     TRY(trial->backend->open(0, 2, &trial->device, diag));
     for (int i = 0; i < WORKERS; i++)
         TRY(open_worker(trial, &trial->workers[i], diag));
     TRY(pool_create(WORKERS, &pool, diag));
-    for (trial->format = LZ77_LZ4; trial->format <= LZ77_ZSTD; trial->format++) {
-        /* Up to half of the damaged chunks have another header, and would not reach the GPU. */
-        const int64_t samples = ceil_div(2 * damaged, DAMAGED_A_SAMPLE);
-        trial->damaged = trial->taken = 0;
-        TRY(pool_run(pool, try_sample, trial, samples, diag));
+    for (trial->format = LZ77_LZ4; trial->format <= LZ77_LZF; trial->format++) {
+        trial->damaged = trial->taken = trial->samples = 0;
+        /* A chunk with a damaged header does not reach the GPU, so it may take several rounds. */
+        while (trial->damaged < damaged) {
+            const int64_t count = (damaged - trial->damaged) / DAMAGED_A_SAMPLE + WORKERS;
+            TRY(pool_run(pool, try_sample, trial, count, diag));
+            trial->samples += count;
+        }
         printf("%s: %" PRId64 " sound chunks; of %" PRId64 " damaged ones, %" PRId64
                " decode as in the reference library and the rest are refused\n",
-               names[trial->format], samples, trial->damaged, trial->taken);
-        if (trial->damaged < damaged)
-            return FAIL(diag, "too few damaged chunks have reached the GPU");
+               names[trial->format], trial->samples, trial->damaged, trial->taken);
     }
     pool_destroy(&pool);
     return trial->backend->close(trial->device, diag);

@@ -1,6 +1,7 @@
 """Files in the codecs that a GPU decodes if the planner so chooses. Without a GPU, its kernels run
 on the emulator."""
 
+import itertools
 import json
 import subprocess
 
@@ -20,6 +21,8 @@ FILTERS = {
     "lz4_blocks": {**hdf5plugin.LZ4(nbytes=5000), "shuffle": True},
     "zstd": {**hdf5plugin.Zstd(), "shuffle": True},
     "bitshuffle_zstd": hdf5plugin.Bitshuffle(cname="zstd"),
+    "lzf": {"compression": "lzf", "shuffle": True},
+    "blosclz": hdf5plugin.Blosc(cname="blosclz"),
     "blosc_lz4": hdf5plugin.Blosc(cname="lz4hc"),
     "blosc_zlib": hdf5plugin.Blosc(cname="zlib", shuffle=hdf5plugin.Blosc.NOSHUFFLE),
     "blosc_zstd": hdf5plugin.Blosc(cname="zstd", shuffle=hdf5plugin.Blosc.BITSHUFFLE),
@@ -64,7 +67,7 @@ def enough_for(name, dtype="u2"):
     return counts(dtype)
 
 
-@pytest.mark.parametrize("name, dtype", list(zip(FILTERS, ["u2", "f4", "i8"] * 3, strict=True)))
+@pytest.mark.parametrize("name, dtype", list(zip(FILTERS, itertools.cycle(["u2", "f4", "i8"]))))
 def test_every_codec(mill, how, name, dtype):
     x = enough_for(name, dtype)
     inputs = mill.save("in.h5", {"x": Stored(x, chunks=CHUNKS, **FILTERS[name])})
@@ -165,7 +168,7 @@ def test_the_gpu_is_chosen_if_it_gets_many_chunks_at_once(
 def test_the_corpus_on_a_gpu(gpu):
     """Most of its datasets have too few chunks for the planner, so this goes around it."""
     harness.corpus_file("datasets.tsv")
-    known, places = {1, 2, 3, 32001, 32004, 32008, 32015}, []
+    known, places = {1, 2, 3, 32000, 32001, 32004, 32008, 32015}, []
     for path in sorted(path for path in CORPUS.rglob("*") if path.is_file() and h5py.is_hdf5(path)):
 
         def visit(name, item, path=path):

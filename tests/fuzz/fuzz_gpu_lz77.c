@@ -1,4 +1,4 @@
-/* The GPU's decoders of LZ4, deflate and zstd on an emulated thread block, against the reference
+/* The decoders of kernels/cuda/lz77 on an emulated thread block, against the reference
  * libraries. The input seeds a chunk, and says how to damage it. A sound chunk must decode, and any
  * that decodes must give the libraries' bytes. */
 #include "kernels/codecs/lz77.h"
@@ -22,7 +22,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!host_scratch)
         host_scratch = codec_scratch_create();
     bytes_t input = {.data = data, .count = (int64_t)size};
-    const lz77_format_t format = (lz77_format_t)(LZ77_LZ4 + take(&input, 3));
+    const lz77_format_t format = (lz77_format_t)(LZ77_LZ4 + take(&input, LZ77_LZF));
     random_t random = {(uint64_t)take(&input, 1 << 24)};
     sample_t sample = sample_draw(&random, format, random_below(&random, 200) ? 3000 : 200000);
     const bool sound = input.count == 0;

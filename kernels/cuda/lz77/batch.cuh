@@ -1,9 +1,9 @@
 /* What the kernels of this folder share. They decode a batch in four steps:
  *
- *   framing.cuh                         lists the streams of each chunk
- *   lz4.cuh, inflate.cuh or zstd.cuh    parses each stream into runs, which runs.cuh expands
- *   checksums.cuh                       verifies Fletcher-32
- *   placing.cuh                         unshuffles the wanted elements into the box
+ *   framing.cuh                              lists the streams of each chunk
+ *   bytewise.cuh, inflate.cuh or zstd.cuh    parses each into runs, which runs.cuh expands
+ *   checksums.cuh                            verifies Fletcher-32
+ *   placing.cuh                              unshuffles the wanted elements into the box
  *
  * All stored bytes are untrusted. The tests compile these files for the host too. */
 #pragma once

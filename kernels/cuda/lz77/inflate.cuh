@@ -180,8 +180,8 @@ __device__ inline bool read_codes(Shared &shared, Stream &stream, bool is_fixed)
     return end > 0 && stream.bit < stream.end_bit && build_codes(shared.codes);
 }
 
-__device__ inline bool decode(Shared &shared, const uint8_t *in, uint32_t stored, uint8_t *out,
-                              uint32_t size, uint8_t *arena)
+__device__ inline bool decode(Shared &shared, const Batch &batch, const uint8_t *in,
+                              uint32_t stored, uint8_t *out, uint32_t size)
 {
     enum { STORED, FIXED, DYNAMIC };
     constexpr unsigned DEFLATE = 8, NEEDS_DICTIONARY = 0x20, ADLER_BITS = 32;
@@ -214,7 +214,7 @@ __device__ inline bool decode(Shared &shared, const uint8_t *in, uint32_t stored
             expected_bits = max(expected_bits, 2 * (stream.bit - first_bit));
             stop = decode_window(shared, stream,
                                  words_of_segment(min(expected_bits, stream.end_bit - stream.bit)),
-                                 reinterpret_cast<StoredRuns::Record *>(arena));
+                                 reinterpret_cast<StoredRuns::Record *>(batch.arena()));
         }
         if (stop == Entry::IS_INVALID)
             return false;

@@ -4,9 +4,9 @@
 
 #include <stddef.h>
 
+#include "kernels/cuda/lz77/bytewise.cuh"
 #include "kernels/cuda/lz77/framing.cuh"
 #include "kernels/cuda/lz77/inflate.cuh"
-#include "kernels/cuda/lz77/lz4.cuh"
 #include "kernels/cuda/lz77/placing.cuh"
 #include "kernels/cuda/lz77/zstd.cuh"
 
@@ -24,7 +24,7 @@ template <typename Memory, auto decode> struct ExpandStreams {
             const uint8_t *in = batch.compressed + stream->offset;
             uint8_t *out = batch.scratch + stream->target;
             if (!stream->is_raw)
-                return decode(shared, in, stream->stored, out, stream->bytes, batch.arena());
+                return decode(shared, batch, in, stream->stored, out, stream->bytes);
             copy_bytes(out, in, stream->bytes);
             return true;
         });
@@ -51,7 +51,9 @@ template <typename Launch> bool expand_streams(const Batch &batch, Launch launch
     const int64_t blocks = batch.work.thread_blocks;
     switch (batch.layout.scheme.format) {
     case LZ77_LZ4:
-        return launch(ExpandStreams<lz4::Shared, lz4::decode>{}, blocks);
+    case LZ77_BLOSCLZ:
+    case LZ77_LZF:
+        return launch(ExpandStreams<bytewise::Shared, bytewise::decode>{}, blocks);
     case LZ77_ZLIB:
         return launch(ExpandStreams<inflate::Shared, inflate::decode>{}, blocks);
     case LZ77_ZSTD:

@@ -1,17 +1,17 @@
-/* One thread block parses a long LZ4 block, a window at a time. Where a sequence starts depends on
- * all before it, so every byte is tried as a token, which links it to a later byte. Following these
- * links by rows, then spans, then the window finds the first true token of each row, in a time that
- * does not depend on the data. One thread then reads each row's sequences. */
+/* One thread block parses a stream of bytewise tokens, a window at a time. Where a sequence starts
+ * depends on all before it, so every byte is tried as a token, which links it to a later byte.
+ * Following these links by rows, then spans, then the window finds the first true token of each
+ * row, in a time that does not depend on the data. One thread then reads each row's sequences. */
 #pragma once
 
+#include "kernels/cuda/lz77/bytewise_formats.cuh"
 #include "kernels/cuda/lz77/runs.cuh"
-#include "kernels/cuda/octets.cuh"
 
-namespace lz77::lz4
+namespace lz77::bytewise
 {
 
 constexpr unsigned WINDOW = WARPS * SPAN;
-static_assert((WINDOW / 3 + 1) * 2 * sizeof(StoredRuns::Record) <= LZ4_ARENA_BYTES);
+static_assert((WINDOW / 3 + 1) * 2 * sizeof(StoredRuns::Record) <= BYTEWISE_ARENA_BYTES);
 
 /* For each byte: the first token behind its row and behind its span, if it were a token itself. */
 struct Exits {
@@ -27,58 +27,24 @@ struct Shared {
     uint32_t next_window;
 };
 
-struct Sequence {
-    uint32_t literals_at, literals, match; /* the last has no match */
-    uint32_t next;
-};
-
-constexpr uint32_t NOWHERE = 1U << 30;
-
-/* Adds the bytes that extend a length. It gives up at `limit`, and sends `at` out of the block. */
-__device__ inline uint32_t read_length(const uint8_t *in, uint32_t &at, uint32_t end,
-                                       uint32_t length, uint32_t limit)
-{
-    for (unsigned byte = length == 15 ? 255 : 0; byte == 255; length += byte) {
-        if (at >= end || length >= limit) {
-            at = NOWHERE;
-            break;
-        }
-        byte = in[at++];
-    }
-    return length;
-}
-
-__device__ inline Sequence read_sequence(const uint8_t *in, uint32_t at, uint32_t end,
-                                         uint32_t limit)
-{
-    const unsigned token = in[at++];
-    const uint32_t literals = read_length(in, at, end, token >> 4, limit), literals_at = at;
-    at += literals;
-    if (at >= end)
-        return {literals_at, literals, 0, at};
-    at += 2;
-    const uint32_t match = read_length(in, at, end, token & 15, limit) + LZ4_MIN_MATCH;
-    return {literals_at, literals, match, at < end ? at : NOWHERE};
-}
-
 /* A very long length counts as leaving the window, or a stretch of 255s would take quadratic time.
  */
-__device__ inline void find_exits(Exits &exits, const uint8_t *in, uint32_t window, uint32_t end)
+__device__ inline void find_exits(Exits &exits, const Stream &stream, uint32_t window)
 {
     constexpr uint32_t LONG = 64 * 255;
-    constexpr unsigned DOUBLINGS = 4; /* a row has at most 11 tokens */
+    constexpr unsigned DOUBLINGS = 4; /* a row has at most 16 tokens */
     const unsigned span = threadIdx.x / WARP * SPAN, lane = threadIdx.x % WARP;
-    const unsigned size = min(end - window, WINDOW);
+    const unsigned size = min(stream.end - window, WINDOW);
     if (span >= size)
         return;
     /* Overwritten below. It brings the span into the L1 cache in one trip to memory. */
-    exits.from_row[span + lane] = in[min(window + span + ROWS * lane, end)];
+    exits.from_row[span + lane] = stream.in[min(window + span + ROWS * lane, stream.end)];
 #pragma unroll 2
     for (unsigned row = span + SPAN; row > span;) {
         row -= WARP;
         unsigned exit = WINDOW;
         if (row + lane < size)
-            exit = read_sequence(in, window + row + lane, end, LONG).next - window;
+            exit = stream.read(window + row + lane, LONG).next - window;
         exit = exit < size ? exit : WINDOW;
 #pragma unroll
         for (unsigned i = 0; i < DOUBLINGS; i++) {
@@ -106,43 +72,42 @@ __device__ inline unsigned find_entry(const Exits &exits)
 }
 
 /* Returns whether the matches keep their distance from the end of the output. */
-__device__ inline bool store_runs(StoredRuns::Record *record, const uint8_t *in, uint32_t at,
-                                  uint32_t stop, uint32_t end, uint32_t position, uint32_t size)
+__device__ inline bool store_runs(StoredRuns::Record *record, const Stream &stream, uint32_t at,
+                                  uint32_t stop, uint32_t position, uint32_t size)
 {
     bool sound = true;
     while (at < stop) {
-        const Sequence sequence = read_sequence(in, at, end, LZ77_MOST_EXPANDED);
+        const Sequence sequence = stream.read(at);
         if (sequence.literals)
             *record++ = {position + sequence.literals,
                          literals_head(sequence.literals_at, position)};
         position += sequence.literals;
         if (sequence.match) {
-            const uint8_t *distance = in + sequence.literals_at + sequence.literals;
-            sound &= position + LZ4_NO_START <= size;
+            sound &= stream.allows_match(position, position + sequence.match, size);
             position += sequence.match;
-            sound &= position + LZ4_LAST_LITERALS <= size;
-            *record++ = {position, HEAD_MATCH | distance[0] | distance[1] << 8};
+            *record++ = {position, HEAD_MATCH | sequence.distance};
         }
         at = sequence.next;
     }
     return sound;
 }
 
-__device__ inline bool decode(Shared &shared, const uint8_t *in, uint32_t end, uint8_t *out,
-                              uint32_t size, uint8_t *arena)
+__device__ inline bool decode(Shared &shared, const Batch &batch, const uint8_t *in, uint32_t end,
+                              uint8_t *out, uint32_t size)
 {
-    StoredRuns::Record *records = reinterpret_cast<StoredRuns::Record *>(arena);
+    const Stream stream = {in, end, batch.layout.scheme.format};
+    StoredRuns::Record *records = reinterpret_cast<StoredRuns::Record *>(batch.arena());
     uint32_t window = 0, written = 0;
     while (window < end) {
         prefetch(in + min(window + WINDOW + ROWS * threadIdx.x, end));
-        find_exits(shared.exits, in, window, end);
+        find_exits(shared.exits, stream, window);
         __syncthreads();
         const unsigned entry = find_entry(shared.exits);
         const uint32_t stop = entry < WINDOW ? min(window + (entry | (WARP - 1)) + 1, end) : 0;
         Yield own = {};
         uint32_t at = window + entry;
         while (at < stop) {
-            const Sequence sequence = read_sequence(in, at, end, LZ77_MOST_EXPANDED);
+            const Sequence sequence = stream.read(at);
             own.add(sequence.literals + sequence.match,
                     (sequence.literals > 0) + (sequence.match > 0));
             at = sequence.next;
@@ -154,7 +119,7 @@ __device__ inline bool decode(Shared &shared, const uint8_t *in, uint32_t end, u
         const uint32_t next = shared.next_window;
         if (next > end || total.bytes() > size - written)
             return false;
-        const bool sound = store_runs(records + before.runs(), in, window + entry, stop, end,
+        const bool sound = store_runs(records + before.runs(), stream, window + entry, stop,
                                       written + before.bytes(), size);
         if (__syncthreads_or(!sound) ||
             !expand_runs(shared.tile, StoredRuns{records, written}, total.runs(), written,
@@ -166,4 +131,4 @@ __device__ inline bool decode(Shared &shared, const uint8_t *in, uint32_t end, u
     return written == size;
 }
 
-} // namespace lz77::lz4
+} // namespace lz77::bytewise
