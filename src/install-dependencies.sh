@@ -7,7 +7,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 packages=(build-essential cmake pkg-config libhdf5-dev libyaml-dev liblz4-dev libzstd-dev
     libdeflate-dev libblosc-dev liblzf-dev libxxhash-dev libpng-dev libjson-c-dev libstb-dev
     fonts-dejavu-core libtiff-dev libopenblas0)
-test_packages=(libcmocka-dev hdf5-tools netcdf-bin clang clang-format clang-tidy libclang-rt-dev
+test_packages=(libcmocka-dev zlib1g-dev hdf5-tools netcdf-bin clang clang-format clang-tidy libclang-rt-dev
     shellcheck python3 python3-venv git file groff-base cdo nco ccache ninja-build)
 
 say() {

@@ -110,10 +110,9 @@ static const char *advise_on_writing(const totals_t *sum, const output_format_t 
 static summary_t summarise(const execution_t *execution, const rank_report_t *ranks)
 {
     static const char *const on_gpu[TIMED_STAGES] = {
-        [STAGE_READ] = "faster storage or more cores would help, or inputs in bitshuffle-LZ4, "
-                       "which the GPU decodes",
+        [STAGE_READ] = "faster storage or more cores would help, or inputs that the GPU decodes",
         [STAGE_UPLOAD] =
-            "more GPUs would help, or inputs in bitshuffle-LZ4, which cross PCIe compressed",
+            "more GPUs would help, or inputs that a GPU decodes, which cross PCIe compressed",
         [STAGE_DECODE] = "more GPUs would help",
         [STAGE_COMPUTE] = "more GPUs would help",
         [STAGE_DOWNLOAD] = "more GPUs would help, or narrower result types"};
