@@ -9,7 +9,7 @@
 enum {
     GOOD_TASKS = 144, /* under way at once: more than an H100 has multiprocessors */
     LEAST_TASKS = 16,
-    TASKS_A_THREAD = 2,         /* that do as much as a reader thread, whatever the data */
+
     MOST_STREAMS = 6,           /* with the uploads, within CUDA's eight hardware queues */
     SPARE_SLOTS = 3,            /* being read or written */
     LARGEST_OUTPUT = 128 << 20, /* of a batch; pinning more takes longer than the GPU saves */
@@ -34,6 +34,18 @@ static bool waits_for_kernels(const pass_t *pass)
     const footprint_t *footprint = &pass->footprint;
     return footprint->work / GPU_SPEEDUP >
            HOST_DECODING * footprint->decoding_cost / (double)pass->threads;
+}
+
+/* How many tasks surely outrun the readers. A core decodes long matches several times as fast as
+ * short ones, and a thread block does not. */
+static int64_t least_tasks(const pass_t *pass, const limits_t *limits)
+{
+    enum { HIGH_RATIO = 16, USUAL_TASKS = 2, TASKS_AT_HIGH_RATIO = 6 };
+    const footprint_t *footprint = &pass->footprint;
+    const bool is_sparse =
+        footprint->decoding_cost > HIGH_RATIO * DECODING_A_BYTE * footprint->stored_bytes;
+    const int64_t tasks = (is_sparse ? TASKS_AT_HIGH_RATIO : USUAL_TASKS) * limits->threads;
+    return min64(max64(tasks, LEAST_TASKS), GOOD_TASKS);
 }
 
 static int64_t own_batches(const pass_t *pass, const limits_t *limits)
@@ -89,17 +101,17 @@ status_t decoding_choose(pass_t *pass, intermediates_t *intermediates, const lim
     if (!limits->device_decodes_lz77 || !pass->footprint.has_lz77 || waits_for_kernels(pass))
         return STATUS_OK;
     const pass_t before = *pass;
-    const int64_t least = max64(TASKS_A_THREAD * limits->threads, LEAST_TASKS);
+    const int64_t least = least_tasks(pass, limits);
     pass->least_lz77_tasks = 1;
     int64_t under_way = provide_streams(pass, &before, intermediates, limits);
     const bool is_fixed = limits->batch || pass->sinks.items[0].lending.rows;
     while (!is_fixed && under_way < GOOD_TASKS &&
            enlarge(pass, &before, intermediates, limits, &under_way))
         continue;
-    if (under_way >= min64(least, GOOD_TASKS)) {
+    if (under_way >= least) {
         (void)provide_streams(pass, &before, intermediates, limits);
         /* Another input with few chunks in a batch would hold up its stream. */
-        pass->least_lz77_tasks = ceil_div(min64(least, GOOD_TASKS), pass->streams);
+        pass->least_lz77_tasks = ceil_div(least, pass->streams);
         pass_measure(pass, intermediates);
         if (pass_fits(pass, intermediates, limits))
             return pass_lower(pass, intermediates, diag);

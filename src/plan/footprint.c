@@ -9,7 +9,6 @@
 #include "plan/packed.h"
 
 enum {
-    DECODING_A_BYTE = 4,
     READING_A_RUN = 4096, /* the system call */
     WRITING_A_RUN = 16384,
     COPYING_A_RUN = 64,

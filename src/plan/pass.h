@@ -104,6 +104,8 @@ typedef struct {
     int joined[MAX_RANK]; /* see kernel_simplify */
 } step_t;
 
+enum { DECODING_A_BYTE = 4 }; /* its cost, as bytes moved */
+
 /* What a tiling takes, in bytes. */
 typedef struct {
     int64_t slot_in, slot_out;                /* pinned, for each slot */

@@ -96,30 +96,16 @@ __device__ inline uint32_t first_value(uint32_t head, uint32_t &carried, unsigne
     return is_match ? POINTER + cell - value : head & 255;
 }
 
-#ifndef JUMP_ROWS
-#define JUMP_ROWS 4
-#endif
-/* One round of step 3; returns all values ORed. Rows see what earlier rows have just found, which
- * saves rounds, but some go together, so that their loads overlap. */
+/* One round of step 3; returns all values ORed. Each row sees what the rows before have just found.
+ * That saves more rounds than overlapping their loads would save time. */
 __device__ inline uint32_t jump(volatile uint32_t *cells, unsigned first, uint32_t (&values)[ROWS])
 {
-    constexpr unsigned TOGETHER = JUMP_ROWS;
     uint32_t all = 0;
 #pragma unroll
-    for (unsigned group = 0; group < ROWS; group += TOGETHER) {
-        bool jumps[TOGETHER];
-#pragma unroll
-        for (unsigned i = 0; i < TOGETHER; i++) {
-            jumps[i] = values[group + i] >= POINTER;
-            if (jumps[i])
-                values[group + i] = cells[values[group + i] - POINTER];
-        }
-#pragma unroll
-        for (unsigned i = 0; i < TOGETHER; i++) {
-            if (jumps[i])
-                cells[first + (group + i) * WARP] = values[group + i];
-            all |= values[group + i];
-        }
+    for (unsigned row = 0; row < ROWS; row++) {
+        if (values[row] >= POINTER)
+            cells[first + row * WARP] = values[row] = cells[values[row] - POINTER];
+        all |= values[row];
     }
     return all;
 }

@@ -8,10 +8,6 @@
 #include "kernels/cuda/lz77/zstd_literals.cuh"
 #include "kernels/cuda/lz77/zstd_sequences.cuh"
 
-#ifndef SEQUENCE_LANES
-#define SEQUENCE_LANES 8
-#endif
-
 namespace lz77::zstd
 {
 
@@ -100,7 +96,7 @@ __device__ inline bool build_tables(Shared &shared, const uint8_t *in)
 __device__ inline bool decode_entropy(Shared &shared, const uint8_t *in, uint8_t *arena)
 {
     constexpr unsigned LITERAL_WARPS = ZSTD_MOST_BLOCKS * LITERAL_STREAMS / WARP;
-    constexpr unsigned SEQUENCE_WARPS = ZSTD_MOST_BLOCKS / SEQUENCE_LANES;
+    constexpr unsigned SEQUENCE_WARPS = 3;
     const unsigned lane = threadIdx.x % WARP;
     bool sound = true;
     for (unsigned job = threadIdx.x / WARP; job < SEQUENCE_WARPS + LITERAL_WARPS; job += WARPS) {
