@@ -77,4 +77,5 @@ set_target_properties(h5mill PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINAR
 # A sanitized build is for the tests alone, and its programs start only as tests/run.sh starts them.
 if(NOT H5MILL_SANITIZE)
   add_subdirectory(package)
+  add_subdirectory(python)
 endif()

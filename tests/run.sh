@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Runs the tests: all stages but quick, or those named.
 #   install   what is missing
-#   lint      clang-format, clang-tidy, shellcheck, ruff and the scripts tests/lint_*.py
+#   lint      clang-format, clang-tidy, shellcheck, ruff, mypy and the scripts tests/lint_*.py
 #   test      the suite, built with warnings as errors
 #   package   installs a clone and makes its Debian package, then uses both without the build
 #   hdf5      builds against the current HDF5, and tests reading and writing with it; needs conda
@@ -72,12 +72,13 @@ PYTHON
 }
 
 stage_lint() {
-    find src io kernels jobs tests -type f -regex '.*\.\(c\|h\|cu\|cuh\)' \
+    find src io kernels jobs tests -type f -regex '.*\.\(c\|h\|cpp\|cu\|cuh\)' \
         -exec clang-format --dry-run --Werror {} +
     find .ci src jobs slurm tests -type f -regex '.*\(\.sh\|\.bash\|\.sbatch\|/run\)' \
         -exec shellcheck {} +
     .venv/bin/ruff check --quiet .
     .venv/bin/ruff format --quiet --diff .
+    .venv/bin/mypy --strict --no-error-summary --cache-dir "$builds/mypy" src/python
     .venv/bin/python tests/lint_style.py
     configure test
     .venv/bin/python tests/lint_includes.py "$builds/test/folders.txt"

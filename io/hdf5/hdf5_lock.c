@@ -47,8 +47,28 @@ static void restore_error_state(void)
     (void)H5Eset_current_stack(host.error_stack); /* which also closes the copy */
 }
 
+static void take_lock(void)
+{
+    pthread_mutex_lock(&lock);
+}
+
+static void give_lock(void)
+{
+    pthread_mutex_unlock(&lock);
+}
+
+/* A child of fork would otherwise inherit the lock, and HDF5, from the middle of another thread's
+ * call. */
+static void guard_forks(void)
+{
+    if (pthread_atfork(take_lock, give_lock, give_lock) != 0)
+        diag_fatal("out of memory");
+}
+
 void hdf5_lock(void)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, guard_forks);
     pthread_mutex_lock(&lock);
     trouble.status = failed_read.status = STATUS_OK;
     if (!save_error_state() || H5Eset_auto2(H5E_DEFAULT, NULL, NULL) < 0)

@@ -42,12 +42,20 @@ typedef struct {
 /* Found at run time, so that the program starts where there is no driver. */
 #define DRIVER_FUNCTIONS(X) \
     X(cuGetErrorString)     \
+    X(cuCtxGetCurrent)      \
     X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) X(cuLaunchKernel)
 #define AS_MEMBER(name) __typeof__(name) *name;
 static struct {
     DRIVER_FUNCTIONS(AS_MEMBER)
-    short_string_t problem; /* empty if all were found */
+    CUresult (*cuCtxRecordEvent)(CUcontext, CUevent); /* NULL before CUDA 12.5 */
+    short_string_t problem;                           /* empty if all were found */
 } driver;
+
+static void refuse_after_fork(void)
+{
+    driver.problem = format_short("CUDA cannot be used in a fork of a process that has used it; "
+                                  "start the process with 'spawn'");
+}
 
 /* Runs once in a process, so all runs read the same unchanging table. */
 static void load_driver(void)
@@ -61,6 +69,9 @@ static void load_driver(void)
     if (!(*(void **)&driver.name = dlsym(library, #name))) \
         driver.problem = format_short("the NVIDIA driver lacks %s", #name);
     DRIVER_FUNCTIONS(LOAD)
+    *(void **)&driver.cuCtxRecordEvent = dlsym(library, "cuCtxRecordEvent");
+    if (pthread_atfork(NULL, NULL, refuse_after_fork) != 0)
+        diag_fatal("out of memory");
 }
 
 static status_t runtime_status(cudaError_t error, const char *call, diag_t *diag)
@@ -108,6 +119,11 @@ static status_t cuda_describe(int index, device_info_t *info, diag_t *diag)
     info->memory_bytes = (int64_t)properties.totalGlobalMem;
     info->least_capability = cuda_least_capability();
     return STATUS_OK;
+}
+
+static status_t cuda_current(int *index, diag_t *diag)
+{
+    return RUNTIME(cudaGetDevice(index));
 }
 
 static status_t select_index(int index, diag_t *diag)
@@ -262,7 +278,13 @@ static status_t cuda_event_create(device_t *device, const char *role, event_t **
 
 static status_t cuda_event_record(stream_t *stream, event_t *event, diag_t *diag)
 {
-    return RUNTIME(cudaEventRecord((cudaEvent_t)event, (cudaStream_t)stream));
+    if (!is_all_streams(stream))
+        return RUNTIME(cudaEventRecord((cudaEvent_t)event, (cudaStream_t)stream));
+    if (!driver.cuCtxRecordEvent)
+        return RUNTIME(cudaDeviceSynchronize());
+    CUcontext context = NULL;
+    TRY(DRIVER(cuCtxGetCurrent(&context)));
+    return DRIVER(cuCtxRecordEvent(context, (CUevent)event));
 }
 
 static status_t cuda_event_wait(event_t *event, diag_t *diag)
@@ -460,6 +482,7 @@ const backend_t cuda_backend = {
     .decodes_lz77 = true,
     .count = cuda_count,
     .describe = cuda_describe,
+    .current = cuda_current,
     .open = cuda_open,
     .close = cuda_close,
     .select = cuda_select,

@@ -35,6 +35,12 @@ typedef enum {
     MEMORY_DEVICE,
 } memory_kind_t;
 
+/* For event_record: all streams of the device, the host program's too. It is H5MILL_ALL_STREAMS. */
+static inline bool is_all_streams(const stream_t *stream)
+{
+    return (intptr_t)stream == -1;
+}
+
 typedef struct {
     const char *name;
     bool shares_host_memory;
@@ -44,6 +50,8 @@ typedef struct {
      * the driver cannot use, and otherwise to 0 or not at all. */
     status_t (*count)(int *count, diag_t *diag);
     status_t (*describe)(int index, device_info_t *info, diag_t *diag);
+    /* The calling thread's present device, or 0. NULL where threads have none. */
+    status_t (*current)(int *index, diag_t *diag);
 
     /* Selects the device too. `threads` is how many the back end may keep busy on the host. */
     status_t (*open)(int index, int threads, device_t **device, diag_t *diag);

@@ -73,13 +73,23 @@ h5mill_status h5mill_batches_next(h5mill_batches *batches, void *stream, h5mill_
     return call_end(batches->context, status);
 }
 
+h5mill_status h5mill_batches_keep(h5mill_batches *batches, h5mill_lent_batch *batch)
+{
+    if (!batches)
+        return H5MILL_USAGE;
+    diag_t *diag = call_begin(batches->context);
+    void *none = NULL;
+    return call_end(batches->context,
+                    batches_keep(batches->batches, batch ? &batch->data : &none, diag));
+}
+
 h5mill_status h5mill_batches_release(h5mill_batches *batches, const h5mill_lent_batch *batch,
                                      void *stream)
 {
     if (!batches)
         return H5MILL_USAGE;
     diag_t *diag = call_begin(batches->context);
-    const void *data = batch ? batch->data : NULL;
+    void *data = batch ? batch->data : NULL;
     return call_end(batches->context, batches_release(batches->batches, data, stream, diag));
 }
 

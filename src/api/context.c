@@ -3,6 +3,7 @@
 
 #include "api/objects.h"
 #include "io/hdf5/hdf5_start.h"
+#include "lang/functions.h"
 
 _Static_assert((int)H5MILL_FAILED == STATUS_FAILED && (int)H5MILL_USAGE == STATUS_USAGE &&
                    (int)H5MILL_STOPPED == STATUS_STOPPED,
@@ -14,6 +15,17 @@ _Static_assert((int)H5MILL_NOTICE == DIAG_NOTICE && (int)H5MILL_WARNING == DIAG_
 const char *h5mill_version(void)
 {
     return H5MILL_VERSION;
+}
+
+void h5mill_function_at(int64_t index, h5mill_function *function)
+{
+    const function_t *row = function_at(index);
+    *function = (h5mill_function){0};
+    if (row)
+        *function = (h5mill_function){.name = row->name,
+                                      .parameters = row->parameters,
+                                      .summary = row->summary,
+                                      .is_method = row->use == ALSO_METHOD};
 }
 
 void h5mill_claim_hdf5(void)

@@ -46,6 +46,17 @@ const char *h5mill_version(void);
  * h5mill's decoders for good. Call it before MPI starts, or not at all. */
 void h5mill_claim_hdf5(void);
 
+/* A function of the language. In `parameters`, names are separated by spaces; those after "|" are
+ * optional, those after "*" optional and by keyword only, and one that ends in "..." takes any
+ * number of arguments. */
+typedef struct {
+    const char *name, *parameters, *summary;
+    bool is_method; /* x.name(...) is name(x, ...) */
+} h5mill_function;
+
+/* The functions from 0 on. Past the last, `name` is NULL. */
+void h5mill_function_at(int64_t index, h5mill_function *function);
+
 /* --- Contexts: the ranks, the options, the callbacks and the last error --- */
 
 typedef struct h5mill_context h5mill_context;
@@ -155,6 +166,10 @@ h5mill_status h5mill_describe(h5mill_job *job, h5mill_results **results);
 int64_t h5mill_results_count(const h5mill_results *results);
 const char *h5mill_results_path(const h5mill_results *results, int64_t index);
 const h5mill_ndarray *h5mill_results_array(const h5mill_results *results, int64_t index);
+/* From h5mill_describe, of a dataset that is an input itself: the shape of its chunks, or else
+ * NULL.
+ */
+const int64_t *h5mill_results_chunks(const h5mill_results *results, int64_t index);
 /* Accepts NULL. */
 void h5mill_results_destroy(h5mill_results *results);
 
@@ -189,7 +204,12 @@ const h5mill_batches_info *h5mill_batches_describe(const h5mill_batches *batches
  * that will read it (cudaStreamLegacy for the default stream), or NULL for none. Asking for more
  * than `most_held` gives H5MILL_USAGE and does no harm; any other failure is final. */
 h5mill_status h5mill_batches_next(h5mill_batches *batches, void *stream, h5mill_lent_batch *batch);
-/* In any order. The memory is used again once the work that `stream` holds now is done. */
+/* Copies a held batch to memory of its own, and changes `batch->data`. It then no longer counts
+ * against `most_held`, and is released as any other. */
+h5mill_status h5mill_batches_keep(h5mill_batches *batches, h5mill_lent_batch *batch);
+/* In any order. The memory is used again once the work that `stream` holds now is done. A caller
+ * that does not know the streams passes H5MILL_ALL_STREAMS. */
+#define H5MILL_ALL_STREAMS ((void *)-1)
 h5mill_status h5mill_batches_release(h5mill_batches *batches, const h5mill_lent_batch *batch,
                                      void *stream);
 /* Collective, at any time; batches that are still held become invalid. Returns any rank's failure,

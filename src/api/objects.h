@@ -81,3 +81,5 @@ status_t ndarray_check(const h5mill_ndarray *array, dtype_t *dtype, shape_t *sha
 h5mill_results *results_create(void);
 /* Takes over the array's data. */
 void results_add(h5mill_results *results, const char *path, const h5mill_ndarray *array);
+/* Of the array that was added last. */
+void results_set_chunks(h5mill_results *results, const shape_t *chunks);

@@ -11,7 +11,14 @@
 #include "api/objects.h"
 #include "base/suggest.h"
 
-typedef enum { TAKES_FLAG, TAKES_TEXT, TAKES_COUNT, TAKES_SIZE, TAKES_BACKEND } value_type_t;
+typedef enum {
+    TAKES_FLAG,
+    TAKES_TEXT,
+    TAKES_COUNT,
+    TAKES_INDEX,
+    TAKES_SIZE,
+    TAKES_BACKEND
+} value_type_t;
 
 typedef struct {
     const char *name;
@@ -41,6 +48,7 @@ static const context_option_t context_options[] = {
     OPTION("json", TAKES_FLAG, json),
     OPTION("report", TAKES_TEXT, report),
     OPTION("trace", TAKES_TEXT, trace),
+    OPTION("gpu", TAKES_INDEX, device, .most = 1023),
     /* The command sets these three itself. */
     OPTION("bind-cores", TAKES_FLAG, binds_cores),
     OPTION("command", TAKES_TEXT, command),
@@ -68,10 +76,11 @@ static status_t parse_count(const context_option_t *option, const char *text, in
     char *end = NULL;
     errno = 0;
     const int64_t number = text ? strtoll(text, &end, 10) : 0;
-    if (text && (errno || *end || number < 1 || number > option->most))
-        return REFUSE(diag, "--%s takes a whole number from 1 to %" PRId64 ", not '%s'",
-                      option->name, option->most, text);
-    *count = number;
+    const int least = option->type == TAKES_INDEX ? 0 : 1;
+    if (text && (errno || *end || end == text || number < least || number > option->most))
+        return REFUSE(diag, "--%s takes a whole number from %d to %" PRId64 ", not '%s'",
+                      option->name, least, option->most, text);
+    *count = text ? number + 1 - least : 0;
     return STATUS_OK;
 }
 
@@ -119,6 +128,7 @@ static status_t store(run_options_t *options, const context_option_t *option, co
     case TAKES_FLAG:
         return parse_flag(option->name, value, member, diag);
     case TAKES_COUNT:
+    case TAKES_INDEX:
         return parse_count(option, value, member, diag);
     case TAKES_SIZE:
         return parse_size(option->name, value, member, diag);

@@ -9,6 +9,7 @@ _Static_assert((int)H5MILL_MAX_NDIM == (int)MAX_RANK, "shapes are copied whole")
 typedef struct {
     char *path;
     h5mill_ndarray array;
+    shape_t chunks;
 } named_array_t;
 
 struct h5mill_results {
@@ -55,6 +56,11 @@ void results_add(h5mill_results *results, const char *path, const h5mill_ndarray
     PUSH(results->arrays, (named_array_t){.path = mem_string(path), .array = *array});
 }
 
+void results_set_chunks(h5mill_results *results, const shape_t *chunks)
+{
+    results->arrays.items[results->arrays.count - 1].chunks = *chunks;
+}
+
 int64_t h5mill_results_count(const h5mill_results *results)
 {
     return results ? results->arrays.count : 0;
@@ -73,6 +79,13 @@ const char *h5mill_results_path(const h5mill_results *results, int64_t index)
 const h5mill_ndarray *h5mill_results_array(const h5mill_results *results, int64_t index)
 {
     return has_index(results, index) ? &results->arrays.items[index].array : NULL;
+}
+
+const int64_t *h5mill_results_chunks(const h5mill_results *results, int64_t index)
+{
+    if (!has_index(results, index) || results->arrays.items[index].chunks.rank == 0)
+        return NULL;
+    return results->arrays.items[index].chunks.extent;
 }
 
 void h5mill_results_destroy(h5mill_results *results)

@@ -111,6 +111,8 @@ static status_t describe_datasets(const job_t *job, h5mill_results *results, dia
         if (node && !program.typed.datasets[i].provisional)
             array = ndarray_of(node->dtype, &node->shape, NULL);
         results_add(results, job->datasets.items[i].path, &array);
+        if (node && node->kind == NODE_SOURCE && source_info(node->source)->chunked)
+            results_set_chunks(results, &source_info(node->source)->chunk);
     }
 out:
     program_close(&program);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "engine/schedule.h"
 
@@ -15,7 +16,9 @@ struct batches {
     ring_t *ring;     /* NULL for a dataset without elements */
     int64_t next_row; /* the first that has not been lent */
     LIST(ring_batch_t *) held;
-    diag_t failure; /* the first that the caller has been given */
+    LIST(void *) kept;
+    stream_t *copying; /* for those; created with the first */
+    diag_t failure;    /* the first that the caller has been given */
 };
 
 static int64_t row_count(const shape_t *shape)
@@ -113,7 +116,7 @@ static status_t take_batch(batches_t *batches, stream_t *stream, lent_batch_t *l
     ring_batch_t *batch = NULL;
     TRY(options_check_stop(batches->execution->options, diag));
     TRY(select_device(batches, diag));
-    TRY(ring_next(batches->ring, stream, &batch, diag));
+    TRY(ring_next(batches->ring, is_all_streams(stream) ? NULL : stream, &batch, diag));
     if (!batch)
         return FAIL(diag, "internal error: the ring has ended before its last batch");
     PUSH(batches->held, batch);
@@ -137,8 +140,10 @@ status_t batches_next(batches_t *batches, void *stream, lent_batch_t *batch, dia
     const batches_info_t *info = &batches->info;
     *batch = (lent_batch_t){.first_row = batches->next_row};
     TRY(repeat_failure(batches, diag));
-    if (batches->next_row == info->first_row + info->own_rows)
-        return STATUS_OK;
+    if (batches->next_row == info->first_row + info->own_rows) {
+        (void)program_check_inputs(batches->execution->program, &batches->failure);
+        return repeat_failure(batches, diag);
+    }
     if (batches->held.count == info->most_held)
         return REFUSE(diag,
                       "all %" PRId64 " batches that the ring has are held; release one first, or "
@@ -149,17 +154,67 @@ status_t batches_next(batches_t *batches, void *stream, lent_batch_t *batch, dia
     return repeat_failure(batches, diag);
 }
 
-status_t batches_release(batches_t *batches, const void *data, void *stream, diag_t *diag)
+/* Takes it off the list of those that are held. */
+static status_t find_held(batches_t *batches, const void *data, ring_batch_t **batch, diag_t *diag)
 {
     for (int64_t i = 0; i < batches->held.count; i++) {
-        ring_batch_t *batch = batches->held.items[i];
-        if (data_of(batches, batch) != data)
-            continue;
-        TRY(select_device(batches, diag));
-        batches->held.items[i] = batches->held.items[--batches->held.count];
-        return ring_release(batches->ring, batch, stream, diag);
+        *batch = batches->held.items[i];
+        if (data_of(batches, *batch) == data) {
+            batches->held.items[i] = batches->held.items[--batches->held.count];
+            return STATUS_OK;
+        }
     }
     return REFUSE(diag, "this is not a batch that is held");
+}
+
+static status_t copy_batch(batches_t *batches, const void *data, void **copy, diag_t *diag)
+{
+    const device_context_t *dev = batches->execution->dev;
+    const pass_t *pass = batches->task.pass;
+    const buffer_t *buffer = &pass->buffers.items[pass->sinks.items[0].buffer];
+    TRY(dev->backend->allocate(dev->device, buffer->in_slot ? MEMORY_DEVICE : MEMORY_PINNED,
+                               buffer->bytes, copy, diag));
+    PUSH(batches->kept, *copy);
+    if (!buffer->in_slot) {
+        memcpy(*copy, data, (size_t)buffer->bytes);
+        return STATUS_OK;
+    }
+    if (!batches->copying)
+        TRY(dev->backend->stream_create(dev->device, &batches->copying, diag));
+    TRY(dev->backend->copy(batches->copying, *copy, data, &(strided_t){.run = buffer->bytes},
+                           diag));
+    return dev->backend->stream_finish(batches->copying, diag);
+}
+
+status_t batches_keep(batches_t *batches, void **data, diag_t *diag)
+{
+    ring_batch_t *batch = NULL;
+    void *copy = NULL;
+    TRY(select_device(batches, diag));
+    TRY(find_held(batches, *data, &batch, diag));
+    if (copy_batch(batches, *data, &copy, diag) != STATUS_OK) {
+        PUSH(batches->held, batch);
+        return diag->status;
+    }
+    *data = copy;
+    return ring_release(batches->ring, batch, NULL, diag);
+}
+
+status_t batches_release(batches_t *batches, void *data, void *stream, diag_t *diag)
+{
+    const device_context_t *dev = batches->execution->dev;
+    ring_batch_t *batch = NULL;
+    TRY(select_device(batches, diag));
+    for (int64_t i = 0; i < batches->kept.count; i++) {
+        if (batches->kept.items[i] == data) {
+            batches->kept.items[i] = batches->kept.items[--batches->kept.count];
+            return dev->backend->release(dev->device, data, diag);
+        }
+    }
+    TRY(find_held(batches, data, &batch, diag));
+    /* The host program has no streams on the CPU back end. */
+    const bool has_none = is_all_streams(stream) && dev->backend->shares_host_memory;
+    return ring_release(batches->ring, batch, has_none ? NULL : stream, diag);
 }
 
 status_t batches_close(batches_t **handle, diag_t *diag)
@@ -183,6 +238,7 @@ status_t batches_close(batches_t **handle, diag_t *diag)
     runner_end_lending(batches->runner, status != STATUS_OK || ring_status != STATUS_OK);
     schedule_free(&batches->schedule);
     free(batches->held.items);
+    free(batches->kept.items);
     free(batches);
     *handle = NULL;
     return status;

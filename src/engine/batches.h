@@ -46,9 +46,12 @@ const batches_info_t *batches_info(const batches_t *batches);
  * cudaStreamLegacy. Work that is queued on it after this call sees the batch. */
 status_t batches_next(batches_t *batches, void *stream, lent_batch_t *batch, diag_t *diag);
 
+/* Copies the held batch with this data to memory of its own, and gives its buffer back. */
+status_t batches_keep(batches_t *batches, void **data, diag_t *diag);
+
 /* Gives back the held batch with this `data`; batches may be released in any order. Its memory is
  * used again only after the work that `stream` holds now. With NULL it is free at once. */
-status_t batches_release(batches_t *batches, const void *data, void *stream, diag_t *diag);
+status_t batches_release(batches_t *batches, void *data, void *stream, diag_t *diag);
 
 /* At any time; the batches that are still held become invalid, and no stream may be using
  * them. Returns a failure of any rank,

@@ -53,6 +53,24 @@ status_t placement_choose_backend(comm_t *comm, const run_options_t *options, bo
     return STATUS_OK;
 }
 
+/* Leaves only the device that the options name. Without one, a process by itself stays on the
+ * calling thread's present device, which the host program may have chosen. */
+static status_t keep_wanted(const comm_t *comm, const backend_t *backend,
+                            const run_options_t *options, device_list_t *list, diag_t *diag)
+{
+    int wanted = (int)options->device - 1;
+    if (wanted < 0 && comm_size(comm) == 1 && backend->current)
+        TRY(backend->current(&wanted, diag));
+    for (int i = 0; i < list->count; i++) {
+        if (list->usable[i].index == wanted) {
+            list->usable[0] = list->usable[i];
+            list->count = 1;
+            return STATUS_OK;
+        }
+    }
+    return options->device ? REFUSE(diag, "there is no usable device %d", wanted) : STATUS_OK;
+}
+
 status_t placement_select_device(comm_t *comm, const run_options_t *options, placement_t *placement,
                                  diag_t *diag)
 {
@@ -60,13 +78,14 @@ status_t placement_select_device(comm_t *comm, const run_options_t *options, pla
     device_list_t devices = {0};
     status_t status = STATUS_OK;
     TRY_OUT(comm_agree(comm, list_usable(placement->backend, &devices, diag), diag));
+    placement->visible = devices.count;
+    placement->leaves_gpu_idle |= devices.present > devices.count;
+    TRY_OUT(comm_agree(comm, keep_wanted(comm, placement->backend, options, &devices, diag), diag));
     own.device_count = devices.count;
     for (int i = 0; i < devices.count; i++)
         memcpy(own.uuid[i], devices.usable[i].uuid, sizeof own.uuid[i]);
     TRY_OUT(comm_allgather(comm, &own, sizeof own, tables, diag));
     placement->choice = topology_choose_device(tables, comm_size(comm), comm_rank(comm));
-    placement->visible = own.device_count;
-    placement->leaves_gpu_idle |= devices.present > devices.count;
     placement->device = devices.usable[placement->choice.device];
     placement->choice.device = placement->device.index; /* as the back end counts them */
     const bool binds = options->binds_cores && *placement->device.bus_id;

@@ -71,6 +71,7 @@ static value_t build_attribute(evaluator_t *ev, const call_t *call)
 
 const function_t attribute_functions[] = {
     {.name = "attribute",
+     .summary = "An input's attribute, as a number or a text.",
      .parameters = "x name | default",
      .build = build_attribute,
      .use = READS_ATTRIBUTES},

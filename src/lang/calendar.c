@@ -350,19 +350,29 @@ static value_t build_time_of(evaluator_t *ev, const call_t *call)
                                    (double)((long double)later / (long double)units->nanoseconds)));
 }
 
-#define FIELD_FUNCTION(function, field)                                                  \
-    {                                                                                    \
-        .name = (function), .parameters = "t", .build = build_field, .variant = (field), \
-        .use = READS_ATTRIBUTES                                                          \
+#define FIELD_FUNCTION(function, text, field)                                           \
+    {                                                                                   \
+        .name = (function), .summary = (text), .parameters = "t", .build = build_field, \
+        .variant = (field), .use = READS_ATTRIBUTES                                     \
     }
 
 const function_t calendar_functions[] = {
-    FIELD_FUNCTION("year_of", FIELD_YEAR),
-    FIELD_FUNCTION("month_of", FIELD_MONTH),
-    FIELD_FUNCTION("day_of_year", FIELD_DAY_OF_YEAR),
-    FIELD_FUNCTION("day_of_month", FIELD_DAY_OF_MONTH),
-    FIELD_FUNCTION("hour_of", FIELD_HOUR),
-    {.name = "period_of", .parameters = "t period", .build = build_period, .use = READS_ATTRIBUTES},
-    {.name = "time_of", .parameters = "t date", .build = build_time_of, .use = READS_ATTRIBUTES},
+    FIELD_FUNCTION("year_of", "The year of each CF time.", FIELD_YEAR),
+    FIELD_FUNCTION("month_of", "The month of each CF time, from 1.", FIELD_MONTH),
+    FIELD_FUNCTION("day_of_year", "The day in its year of each CF time, from 1.",
+                   FIELD_DAY_OF_YEAR),
+    FIELD_FUNCTION("day_of_month", "The day in its month of each CF time, from 1.",
+                   FIELD_DAY_OF_MONTH),
+    FIELD_FUNCTION("hour_of", "The hour of each CF time, in UTC.", FIELD_HOUR),
+    {.name = "period_of",
+     .summary = "Numbers the hours, days, months, seasons or years of CF times from 0.",
+     .parameters = "t period",
+     .build = build_period,
+     .use = READS_ATTRIBUTES},
+    {.name = "time_of",
+     .summary = "A date in the units and the calendar of CF times.",
+     .parameters = "t date",
+     .build = build_time_of,
+     .use = READS_ATTRIBUTES},
     {0},
 };

@@ -15,6 +15,15 @@ static const function_t *const groups[] = {
     search_functions,   matmul_functions,      linalg_functions,     calendar_functions,
     group_functions};
 
+const function_t *function_at(int64_t index)
+{
+    for (int64_t i = 0; i < COUNT_OF(groups); i++)
+        for (const function_t *function = groups[i]; function->name; function++)
+            if (index-- == 0)
+                return function;
+    return NULL;
+}
+
 const function_t *function_find(const char *name)
 {
     for (int64_t i = 0; i < COUNT_OF(groups); i++)

@@ -176,6 +176,9 @@ static value_t build_find_centre(evaluator_t *ev, const call_t *call)
 }
 
 const function_t centre_functions[] = {
-    {.name = "find_centre", .parameters = "x theta", .build = build_find_centre},
+    {.name = "find_centre",
+     .summary = "The rotation axis of a tomographic scan, in pixels.",
+     .parameters = "x theta",
+     .build = build_find_centre},
     {0},
 };

@@ -167,6 +167,7 @@ static value_t build_unpack(evaluator_t *ev, const call_t *call)
 
 const function_t convention_functions[] = {
     {.name = "unpack",
+     .summary = "An input's values with CF's or NWB's packing undone, and NaN where missing.",
      .parameters = "x * optional",
      .build = build_unpack,
      .use = READS_ATTRIBUTES},

@@ -210,7 +210,13 @@ static value_t build_iirnotch(evaluator_t *ev, const call_t *call)
 }
 
 const function_t design_functions[] = {
-    {.name = "butter", .parameters = "N Wn | btype analog output fs", .build = build_butter},
-    {.name = "iirnotch", .parameters = "w0 Q | fs", .build = build_iirnotch},
+    {.name = "butter",
+     .summary = "A Butterworth filter, as second-order sections.",
+     .parameters = "N Wn | btype analog output fs",
+     .build = build_butter},
+    {.name = "iirnotch",
+     .summary = "The numerator and the denominator of a notch filter.",
+     .parameters = "w0 Q | fs",
+     .build = build_iirnotch},
     {0},
 };

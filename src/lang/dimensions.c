@@ -46,6 +46,10 @@ static value_t build_axis_of(evaluator_t *ev, const call_t *call)
 }
 
 const function_t dimension_functions[] = {
-    {.name = "axis_of", .parameters = "x t", .build = build_axis_of, .use = READS_ATTRIBUTES},
+    {.name = "axis_of",
+     .summary = "The axis of an input that another input is the coordinate of, or -1.",
+     .parameters = "x t",
+     .build = build_axis_of,
+     .use = READS_ATTRIBUTES},
     {0},
 };

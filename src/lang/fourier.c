@@ -245,32 +245,45 @@ static value_t build_frequencies(evaluator_t *ev, const call_t *call)
                            binary_operator(ev, "/", real_value(1), span));
 }
 
-#define TRANSFORM(function, arguments, flags)                                    \
-    {                                                                            \
-        .name = (function), .parameters = (arguments), .build = build_transform, \
-        .variant = (flags), .takes_complex = true                                \
+#define TRANSFORM(function, text, arguments, flags)                         \
+    {                                                                       \
+        .name = (function), .summary = (text), .parameters = (arguments),   \
+        .build = build_transform, .variant = (flags), .takes_complex = true \
     }
 
 const function_t fourier_functions[] = {
-    TRANSFORM("fft", "a | n axis norm", ONE_AXIS),
-    TRANSFORM("ifft", "a | n axis norm", ONE_AXIS | INVERSE),
-    TRANSFORM("rfft", "a | n axis norm", ONE_AXIS | REAL),
-    TRANSFORM("irfft", "a | n axis norm", ONE_AXIS | REAL | INVERSE),
-    TRANSFORM("fft2", "a | s axes norm", TWO_AXES),
-    TRANSFORM("ifft2", "a | s axes norm", TWO_AXES | INVERSE),
-    TRANSFORM("rfft2", "a | s axes norm", TWO_AXES | REAL),
-    TRANSFORM("irfft2", "a | s axes norm", TWO_AXES | REAL | INVERSE),
-    TRANSFORM("fftn", "a | s axes norm", 0),
-    TRANSFORM("ifftn", "a | s axes norm", INVERSE),
-    TRANSFORM("rfftn", "a | s axes norm", REAL),
-    TRANSFORM("irfftn", "a | s axes norm", REAL | INVERSE),
-    {.name = "fftshift", .parameters = "x | axes", .build = build_shift, .takes_complex = true},
+    TRANSFORM("fft", "The Fourier transform along one axis.", "a | n axis norm", ONE_AXIS),
+    TRANSFORM("ifft", "The inverse of fft.", "a | n axis norm", ONE_AXIS | INVERSE),
+    TRANSFORM("rfft", "fft of real values, without the negative frequencies.", "a | n axis norm",
+              ONE_AXIS | REAL),
+    TRANSFORM("irfft", "The inverse of rfft.", "a | n axis norm", ONE_AXIS | REAL | INVERSE),
+    TRANSFORM("fft2", "The Fourier transform along two axes.", "a | s axes norm", TWO_AXES),
+    TRANSFORM("ifft2", "The inverse of fft2.", "a | s axes norm", TWO_AXES | INVERSE),
+    TRANSFORM("rfft2", "fft2 of real values.", "a | s axes norm", TWO_AXES | REAL),
+    TRANSFORM("irfft2", "The inverse of rfft2.", "a | s axes norm", TWO_AXES | REAL | INVERSE),
+    TRANSFORM("fftn", "The Fourier transform along any axes.", "a | s axes norm", 0),
+    TRANSFORM("ifftn", "The inverse of fftn.", "a | s axes norm", INVERSE),
+    TRANSFORM("rfftn", "fftn of real values.", "a | s axes norm", REAL),
+    TRANSFORM("irfftn", "The inverse of rfftn.", "a | s axes norm", REAL | INVERSE),
+    {.name = "fftshift",
+     .summary = "Moves frequency 0 to the middle.",
+     .parameters = "x | axes",
+     .build = build_shift,
+     .takes_complex = true},
     {.name = "ifftshift",
+     .summary = "The inverse of fftshift.",
      .parameters = "x | axes",
      .build = build_shift,
      .variant = INVERSE,
      .takes_complex = true},
-    {.name = "fftfreq", .parameters = "n | d", .build = build_frequencies},
-    {.name = "rfftfreq", .parameters = "n | d", .build = build_frequencies, .variant = REAL},
+    {.name = "fftfreq",
+     .summary = "The frequencies of fft.",
+     .parameters = "n | d",
+     .build = build_frequencies},
+    {.name = "rfftfreq",
+     .summary = "The frequencies of rfft.",
+     .parameters = "n | d",
+     .build = build_frequencies,
+     .variant = REAL},
     {0},
 };

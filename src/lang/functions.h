@@ -19,6 +19,7 @@ typedef struct {
 
 struct function {
     const char *name;
+    const char *summary; /* one sentence, which becomes the docstring in Python */
     /* Separated by spaces. Those after "|" are optional, and those after "*" keyword-only too.
      * One that ends in "..." gathers the remaining positional arguments, if there are several. */
     const char *parameters;
@@ -54,6 +55,8 @@ typedef struct {
     node_t *mask; /* see call_t */
 } argument_t;
 
+/* From 0 on; NULL past the last. */
+const function_t *function_at(int64_t index);
 /* NULL if there is none. */
 const function_t *function_find(const char *name);
 void function_suggest(suggestion_t *suggestion, bool methods_only);

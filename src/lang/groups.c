@@ -205,27 +205,33 @@ static value_t build_group_count(evaluator_t *ev, const call_t *call)
 
 #define PLAIN "x labels | n"
 #define SPREAD "x labels | n * ddof"
-#define GROUP_FUNCTION(function, list, bits, complex_too)                                  \
+#define GROUP_FUNCTION(function, text, list, bits, complex_too)                            \
     {                                                                                      \
-        .name = (function), .parameters = (list), .build = build_group, .variant = (bits), \
-        .takes_complex = (complex_too)                                                     \
+        .name = (function), .summary = (text), .parameters = (list), .build = build_group, \
+        .variant = (bits), .takes_complex = (complex_too)                                  \
     }
 
 const function_t group_functions[] = {
-    GROUP_FUNCTION("group_sum", PLAIN, SUM | LEAVES_OUT, true),
-    GROUP_FUNCTION("group_nansum", PLAIN, SUM | SKIP_NAN, true),
-    GROUP_FUNCTION("group_mean", PLAIN, MEAN | LEAVES_OUT, true),
-    GROUP_FUNCTION("group_nanmean", PLAIN, MEAN | SKIP_NAN | LEAVES_OUT, true),
-    GROUP_FUNCTION("group_min", PLAIN, MINIMUM, false),
-    GROUP_FUNCTION("group_nanmin", PLAIN, MINIMUM | SKIP_NAN, false),
-    GROUP_FUNCTION("group_max", PLAIN, MAXIMUM, false),
-    GROUP_FUNCTION("group_nanmax", PLAIN, MAXIMUM | SKIP_NAN, false),
-    GROUP_FUNCTION("group_var", SPREAD, VARIANCE, true),
-    GROUP_FUNCTION("group_nanvar", SPREAD, VARIANCE | SKIP_NAN, true),
-    GROUP_FUNCTION("group_std", SPREAD, DEVIATION, true),
-    GROUP_FUNCTION("group_nanstd", SPREAD, DEVIATION | SKIP_NAN, true),
-    GROUP_FUNCTION("group_nancount", PLAIN, COUNT | SKIP_NAN, true),
+    GROUP_FUNCTION("group_sum", "The sum of the rows with each label.", PLAIN, SUM | LEAVES_OUT,
+                   true),
+    GROUP_FUNCTION("group_nansum", "group_sum without NaN.", PLAIN, SUM | SKIP_NAN, true),
+    GROUP_FUNCTION("group_mean", "The mean of the rows with each label.", PLAIN, MEAN | LEAVES_OUT,
+                   true),
+    GROUP_FUNCTION("group_nanmean", "group_mean without NaN.", PLAIN, MEAN | SKIP_NAN | LEAVES_OUT,
+                   true),
+    GROUP_FUNCTION("group_min", "The minimum of the rows with each label.", PLAIN, MINIMUM, false),
+    GROUP_FUNCTION("group_nanmin", "group_min without NaN.", PLAIN, MINIMUM | SKIP_NAN, false),
+    GROUP_FUNCTION("group_max", "The maximum of the rows with each label.", PLAIN, MAXIMUM, false),
+    GROUP_FUNCTION("group_nanmax", "group_max without NaN.", PLAIN, MAXIMUM | SKIP_NAN, false),
+    GROUP_FUNCTION("group_var", "The variance of the rows with each label.", SPREAD, VARIANCE,
+                   true),
+    GROUP_FUNCTION("group_nanvar", "group_var without NaN.", SPREAD, VARIANCE | SKIP_NAN, true),
+    GROUP_FUNCTION("group_std", "The standard deviation of the rows with each label.", SPREAD,
+                   DEVIATION, true),
+    GROUP_FUNCTION("group_nanstd", "group_std without NaN.", SPREAD, DEVIATION | SKIP_NAN, true),
+    GROUP_FUNCTION("group_nancount", "group_count without NaN.", PLAIN, COUNT | SKIP_NAN, true),
     {.name = "group_count",
+     .summary = "The number of rows with each label.",
      .parameters = "x | labels n",
      .build = build_group_count,
      .variant = COUNT,

@@ -103,11 +103,13 @@ value_t limit_of(evaluator_t *ev, dtype_t dtype, const char *name)
 
 const function_t limit_functions[] = {
     {.name = "iinfo",
+     .summary = "The limits of an integer type.",
      .parameters = "int_type",
      .build = build_limits,
      .variant = OF_INTEGERS,
      .use = LOOKS_BEHIND_VALUES},
     {.name = "finfo",
+     .summary = "The limits of a floating type.",
      .parameters = "dtype",
      .build = build_limits,
      .variant = OF_FLOATS,

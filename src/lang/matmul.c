@@ -267,10 +267,15 @@ static value_t build_dot(evaluator_t *ev, const call_t *call)
 
 const function_t matmul_functions[] = {
     {.name = "dot",
+     .summary = "The dot product.",
      .parameters = "a b",
      .build = build_dot,
      .use = ALSO_METHOD,
      .takes_complex = true},
-    {.name = "matmul", .parameters = "x1 x2", .build = build_matmul, .takes_complex = true},
+    {.name = "matmul",
+     .summary = "The matrix product.",
+     .parameters = "x1 x2",
+     .build = build_matmul,
+     .takes_complex = true},
     {0},
 };

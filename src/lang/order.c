@@ -175,16 +175,25 @@ static value_t build_remove_stripes(evaluator_t *ev, const call_t *call)
 #define SORTING "a | axis kind * stable"
 
 const function_t order_functions[] = {
-    {.name = "sort", .parameters = SORTING, .build = build_sort, .variant = SORTED},
+    {.name = "sort",
+     .summary = "Sorts along an axis, stably, with NaN last.",
+     .parameters = SORTING,
+     .build = build_sort,
+     .variant = SORTED},
     {.name = "argsort",
+     .summary = "The indices that would sort along an axis.",
      .parameters = SORTING,
      .build = build_sort,
      .variant = ORDER,
      .use = ALSO_METHOD},
     {.name = "take_along_axis",
+     .summary = "Picks from each line by that line's own indices.",
      .parameters = "arr indices | axis",
      .build = build_take_along_axis,
      .takes_complex = true},
-    {.name = "remove_stripes", .parameters = "x | size", .build = build_remove_stripes},
+    {.name = "remove_stripes",
+     .summary = "Removes the stripes of a sinogram by sorting.",
+     .parameters = "x | size",
+     .build = build_remove_stripes},
     {0},
 };

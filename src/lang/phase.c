@@ -110,6 +110,9 @@ static value_t build_paganin(evaluator_t *ev, const call_t *call)
 }
 
 const function_t phase_functions[] = {
-    {.name = "paganin", .parameters = "x pixel distance energy delta_beta", .build = build_paganin},
+    {.name = "paganin",
+     .summary = "Retrieves the phase from transmissions at one distance.",
+     .parameters = "x pixel distance energy delta_beta",
+     .build = build_paganin},
     {0},
 };

@@ -118,6 +118,7 @@ static value_t build_remap(evaluator_t *ev, const call_t *call)
 
 const function_t resampling_functions[] = {
     {.name = "remap",
+     .summary = "Interpolates each frame linearly at given rows and columns.",
      .parameters = "x rows columns | cval",
      .build = build_remap,
      .takes_complex = true},

@@ -332,11 +332,13 @@ static value_t build_cumsum(evaluator_t *ev, const call_t *call)
 
 const function_t scan_functions[] = {
     {.name = "cumsum",
+     .summary = "The running sum.",
      .parameters = "a | axis dtype",
      .build = build_cumsum,
      .use = ALSO_METHOD,
      .takes_complex = true},
     {.name = "nancumsum",
+     .summary = "cumsum with NaN as 0.",
      .parameters = "a | axis dtype",
      .build = build_cumsum,
      .variant = SKIP_NAN,

@@ -173,9 +173,13 @@ static value_t build_interp(evaluator_t *ev, const call_t *call)
 
 const function_t search_functions[] = {
     {.name = "searchsorted",
+     .summary = "Where values belong in a sorted table.",
      .parameters = "a v | side sorter",
      .build = build_searchsorted,
      .use = ALSO_METHOD},
-    {.name = "interp", .parameters = "x xp fp | left right period", .build = build_interp},
+    {.name = "interp",
+     .summary = "Interpolates linearly in a table.",
+     .parameters = "x xp fp | left right period",
+     .build = build_interp},
     {0},
 };

@@ -326,13 +326,18 @@ static value_t build_sosfiltfilt(evaluator_t *ev, const call_t *call)
 
 const function_t section_functions[] = {
     {.name = "sosfilt",
+     .summary = "Filters with second-order sections.",
      .parameters = "sos x | axis zi",
      .build = build_sosfilt,
      .takes_complex = true},
     {.name = "sosfiltfilt",
+     .summary = "Filters forwards and backwards with second-order sections.",
      .parameters = "sos x | axis padtype padlen",
      .build = build_sosfiltfilt,
      .takes_complex = true},
-    {.name = "sosfilt_zi", .parameters = "sos", .build = build_sosfilt_zi},
+    {.name = "sosfilt_zi",
+     .summary = "The steady state of sosfilt for a signal of ones.",
+     .parameters = "sos",
+     .build = build_sosfilt_zi},
     {0},
 };

@@ -280,6 +280,9 @@ static value_t build_fbp(evaluator_t *ev, const call_t *call)
 }
 
 const function_t tomography_functions[] = {
-    {.name = "fbp", .parameters = "x theta centre | filter size", .build = build_fbp},
+    {.name = "fbp",
+     .summary = "Reconstructs a volume by filtered back-projection.",
+     .parameters = "x theta centre | filter size",
+     .build = build_fbp},
     {0},
 };

@@ -211,6 +211,7 @@ static value_t build_welch(evaluator_t *ev, const call_t *call)
 
 const function_t spectrum_functions[] = {
     {.name = "welch",
+     .summary = "The frequencies and the power spectrum by Welch's method.",
      .parameters =
          "x | fs window nperseg noverlap nfft detrend return_onesided scaling axis average",
      .build = build_welch,

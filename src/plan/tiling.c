@@ -26,6 +26,7 @@ enum {
     ENOUGH_UNDER_WAY = 1024 * MIB,
     LARGE_SLOTS = 4,
     LARGE_SLOT_STREAMS = 2,
+    LENDING_SLOTS = 4,
     DEFAULT_STREAMS = 3,
     CHUNKS_A_THREAD = 3, /* stored, decoded, and in between two filters */
     NEGLIGIBLE_COST = 16 * MIB,
@@ -483,6 +484,11 @@ static void add_slots(search_t *search)
                        min64(pass->threads * footprint->transfer, ENOUGH_UNDER_WAY) / slot_bytes);
     }
     deepen(search, min64(wanted + 2, MOST_DEFAULT_SLOTS));
+    /* A caller's loop holds two batches for a moment, and two more should be under way. */
+    if (pass_lends(pass) && pass->slots < LENDING_SLOTS) {
+        pass->within_soft_limit = search->within_soft_limit = false;
+        deepen(search, LENDING_SLOTS);
+    }
 }
 
 /* Leaves the pass with the smallest tile, which saves the search if even that is too large. */

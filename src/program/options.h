@@ -29,6 +29,7 @@ typedef struct {
 typedef struct {
     backend_choice_t backend;
     int64_t buffers, streams, batch, threads;
+    int64_t device;                     /* 1 + its index */
     int64_t host_memory, device_memory; /* bytes a rank */
     bool overwrite, resume, shards, no_sync, json;
     bool binds_cores;     /* the calling thread may be moved to the cores near the GPU */

@@ -1,6 +1,6 @@
 """Times the GPU's decoders beside the host's, and checks their results.
 
-    python tests/bench/decoding.py [kernels] [sums] [others] [--only TEXT] [--frames N] [--folder DIR]
+    python tests/bench/decoding.py [PART]... [--only TEXT] [--frames N] [--folder DIR]
 
 kernels  each codec by itself, on files that h5py wrote at several levels and chunk sizes
 sums     whole processes that add up detector frames, with and without decoding on the GPU
@@ -111,9 +111,8 @@ def time_kernels(folder, arguments):
     for (data, codec, chunk), (_, ratio), line in zip(
         cases, files, lines.splitlines(), strict=True
     ):
-        print(
-            f"{data:8} {codec:30} {f'{chunk >> 10} KiB' if chunk else 'frame':9} {ratio:6.1f}: {line}"
-        )
+        size = f"{chunk >> 10} KiB" if chunk else "frame"
+        print(f"{data:8} {codec:30} {size:9} {ratio:6.1f}: {line}")
 
 
 def time_job(source, text, output, *options, on_host=False):
@@ -142,10 +141,8 @@ def time_sums(folder, arguments):
         seconds = statistics.median(time_job(*job) for _ in range(3))
         with h5py.File(result) as file:
             np.testing.assert_array_equal(file["y"], expected)
-        print(
-            f"{codec}: {decoded / 1e9:.1f} GB, ratio {decoded / stored:.1f}: {seconds:.2f} s{on_host}",
-            flush=True,
-        )
+        size = f"{decoded / 1e9:.1f} GB, ratio {decoded / stored:.1f}"
+        print(f"{codec}: {size}: {seconds:.2f} s{on_host}", flush=True)
 
 
 # The data and its codec, its decoded bytes, an expression, and options.

@@ -1,0 +1,143 @@
+"""One call into the library: its options, messages, progress and interruption."""
+
+import logging
+import os
+import re
+import sys
+import warnings
+from collections.abc import Mapping
+from types import TracebackType
+from typing import Any, TypedDict
+
+from ._library import Pointer, UsageError, Warning, error_of, ffi, from_c, lib, to_c
+from ._progress import ProgressBar
+
+
+class Options(TypedDict, total=False):
+    """The command's options, with underscores for its dashes, and three more.
+
+    gpu       the index of the GPU; by default the thread's present one
+    comm      an mpi4py communicator, all of whose ranks make the same call
+    progress  whether to show a bar; by default in a terminal or a notebook
+    """
+
+    backend: str | None
+    threads: int | None
+    buffers: int | None
+    streams: int | None
+    batch: int | None
+    host_memory: int | str | None
+    device_memory: int | str | None
+    overwrite: bool
+    resume: bool
+    shards: bool
+    no_sync: bool
+    report: str | os.PathLike[str] | None
+    trace: str | os.PathLike[str] | None
+    gpu: int | None
+    comm: Any
+    progress: bool | None
+
+
+def as_text(value: object) -> bytes:
+    return to_c(value if isinstance(value, os.PathLike) else str(value))
+
+
+def _interrupt(kind: type, error: BaseException, traceback: TracebackType) -> None:
+    """Python runs its signal handlers in a callback, so this is where Ctrl-C arrives."""
+    context = ffi.from_handle(traceback.tb_frame.f_locals["handle"])
+    context.interruption = error
+    lib.h5mill_cancel(context.handle, ffi.NULL)
+
+
+def _take_message(handle: Pointer, level: int, text: Pointer) -> None:
+    if level == lib.H5MILL_WARNING:
+        ffi.from_handle(handle).warnings.append(from_c(text))
+    else:
+        severity = logging.INFO if level == lib.H5MILL_NOTICE else logging.CRITICAL
+        logging.getLogger("h5mill").log(severity, "%s", from_c(text))
+
+
+def _take_progress(handle: Pointer, progress: Pointer) -> None:
+    ffi.from_handle(handle).bar.show(progress.fraction, progress.seconds, progress.bytes)
+
+
+_ON_MESSAGE = ffi.callback("h5mill_message_callback", _take_message, onerror=_interrupt)
+_ON_PROGRESS = ffi.callback("h5mill_progress_callback", _take_progress, onerror=_interrupt)
+
+
+def _for_user(message: str) -> str:
+    """The user knows neither the lines of a job that this package wrote, nor its results' names."""
+    return re.sub(r"^<job>[:\d]*: (dataset /#\d+: )?", "", message)
+
+
+def _caller_level() -> int:
+    """The stack level, for this function's caller, of the first frame outside the package."""
+    level, frame = 1, sys._getframe(1)
+    while frame.f_back and frame.f_globals.get("__package__") == __package__:
+        level, frame = level + 1, frame.f_back
+    return level
+
+
+class Listener:
+    """What the callbacks fill in."""
+
+    def __init__(self, handle: Pointer, shows_progress: bool | None) -> None:
+        self.handle = handle
+        self.warnings: list[str] = []
+        self.interruption: BaseException | None = None
+        self.bar = ProgressBar(shows_progress)
+
+
+class Context:
+    """For one thread at a time."""
+
+    def __init__(self, options: Mapping[str, Any], is_quiet: bool = False) -> None:
+        for name in options.keys() - Options.__annotations__.keys():
+            raise UsageError(f"there is no option {name!r}; see h5mill.Options")
+        self.handle = lib.h5mill_context_create()
+        self._listener = Listener(self.handle, options.get("progress"))
+        self._user_data = ffi.new_handle(self._listener)
+        if not is_quiet:
+            lib.h5mill_on_message(self.handle, _ON_MESSAGE, self._user_data)
+        lib.h5mill_on_progress(self.handle, _ON_PROGRESS, self._user_data)
+        try:
+            for name, value in options.items():
+                if value is not None and name != "progress":
+                    self._set(name, value)
+        except BaseException:
+            self.close()
+            raise
+
+    def _set(self, name: str, value: object) -> None:
+        if name != "comm":
+            option = to_c(name.replace("_", "-"))
+            self.check(lib.h5mill_set_option(self.handle, option, as_text(value)))
+            return
+        mpi = sys.modules.get("mpi4py.MPI")
+        if not mpi or not isinstance(value, mpi.Intracomm) or value == mpi.COMM_NULL:
+            raise UsageError(f"comm takes an mpi4py communicator, not {value!r}")
+        self.check(lib.h5mill_set_comm(self.handle, ffi.cast("void *", mpi._addressof(value))))
+
+    def check(self, status: int) -> None:
+        """Gives the warnings of the last call, and raises its failure."""
+        listener = self._listener
+        listener.bar.close()
+        interruption, listener.interruption = listener.interruption, None
+        if interruption:
+            raise interruption
+        message = _for_user(from_c(lib.h5mill_error(self.handle)))
+        while listener.warnings:
+            warnings.warn(_for_user(listener.warnings.pop(0)), Warning, stacklevel=_caller_level())
+        if status != lib.H5MILL_OK:
+            raise error_of(status, message)
+
+    def close(self) -> None:
+        handle, self.handle = self.handle, ffi.NULL
+        lib.h5mill_context_destroy(handle)
+
+    def __enter__(self) -> "Context":
+        return self
+
+    def __exit__(self, *details: object) -> None:
+        self.close()

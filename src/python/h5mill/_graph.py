@@ -1,0 +1,118 @@
+"""Lazy values, and the job that computes them.
+
+A node is a piece of an expression with holes for its operands. Only this package writes those
+pieces. What the user has typed travels beside the job, as params, so it is never parsed.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from numpy.typing import NDArray
+
+from ._jobs import Job
+
+_DEEPEST_INLINED = 40
+
+
+@dataclass(frozen=True)
+class Input:
+    files: tuple[str, ...]
+    datasets: tuple[str, ...]
+    keys: tuple[tuple[str, str], ...]  # the others of a job file's input
+
+
+@dataclass(frozen=True, eq=False)
+class Lent:
+    array: NDArray[Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Text:
+    text: str
+
+
+@dataclass(frozen=True, eq=False)
+class Formula:
+    template: str
+    operands: tuple["Node", ...] = ()
+
+
+Node = Input | Lent | Text | Formula
+
+
+def in_order(roots: Iterable[Node]) -> Iterator[Node]:
+    """Each node once, after its operands. A long chain must not exhaust Python's stack."""
+    seen: set[Node] = set()
+    stack = [(root, False) for root in roots][::-1]
+    while stack:
+        node, is_ready = stack.pop()
+        if is_ready:
+            yield node
+        elif node not in seen:
+            seen.add(node)
+            stack.append((node, True))
+            if isinstance(node, Formula):
+                stack.extend((operand, False) for operand in reversed(node.operands))
+
+
+class JobWriter:
+    """Its own names end in `suffix`, and are numbered within each section."""
+
+    def __init__(self, roots: Iterable[Node], suffix: str = "") -> None:
+        self.sections: dict[str, dict[str, Any]] = {
+            name: {} for name in ("params", "inputs", "let", "datasets")
+        }
+        self._values: dict[str, object] = {}
+        self._suffix = suffix
+        self.texts: dict[Node, str] = {}
+        nodes = list(in_order(roots))
+        uses = Counter(it for node in nodes if isinstance(node, Formula) for it in node.operands)
+        depths: Counter[Node] = Counter()
+        for node in nodes:
+            if not isinstance(node, Formula):
+                self.texts[node] = self._add_leaf(node)
+                continue
+            text = node.template.format(*(self.texts[it] for it in node.operands))
+            depths[node] = 1 + max((depths[it] for it in node.operands), default=0)
+            # The rest stays in place, so that the planner sees patterns such as mean(x[x > 0]).
+            if node.operands and (uses[node] > 1 or depths[node] > _DEEPEST_INLINED):
+                text, depths[node] = self._add("let", "v", text), 0
+            self.texts[node] = text
+
+    def _add(self, section: str, letter: str, value: object) -> str:
+        name = f"{letter}{len(self.sections[section])}{self._suffix}"
+        self.sections[section][name] = value
+        return name
+
+    def _add_param(self, value: object) -> str:
+        name = self._add("params", "p", None)
+        self._values[name] = value
+        return name
+
+    def _add_leaf(self, node: Input | Lent | Text) -> str:
+        if isinstance(node, Text):
+            return self._add_param(node.text)
+        if isinstance(node, Lent):
+            name = self._add("inputs", "x", None)
+            self._values[name] = node.array
+            return name
+        keys: dict[str, object] = {key: self.quote(value) for key, value in node.keys}
+        keys["file"] = [self.quote(file) for file in node.files]
+        if node.datasets:
+            keys["dataset"] = [self.quote(dataset) for dataset in node.datasets]
+        return self._add("inputs", "x", keys)
+
+    def quote(self, value: object) -> str:
+        """What stands for a value anywhere but in an expression."""
+        return f"${{{self._add_param(value)}}}"
+
+    def job(self, datasets: Mapping[str, object]) -> Job:
+        sections = self.sections | {"datasets": dict(datasets)}
+        return Job({name: section for name, section in sections.items() if section}, self._values)
+
+
+def job_for(*roots: Node) -> Job:
+    writer = JobWriter(roots)
+    return writer.job({f"/#{i}": writer.texts[root] for i, root in enumerate(roots)})

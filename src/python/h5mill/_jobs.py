@@ -1,0 +1,152 @@
+"""The library's jobs, and what comes of them."""
+
+import contextlib
+import json
+import math
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Unpack
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._context import Context, Options, as_text
+from ._library import Pointer, UsageError, ffi, from_c, lib, to_c
+
+
+def native(array: NDArray[Any]) -> NDArray[Any]:
+    """As the library wants it: dense, aligned, and in this machine's byte order."""
+    if isinstance(array, np.ma.MaskedArray):
+        raise UsageError("a masked array would lose its mask; give its filled() values")
+    if array.dtype.kind not in "biufc" or array.ndim > lib.H5MILL_MAX_NDIM:
+        raise UsageError(f"an array of {array.dtype} with {array.ndim} axes is not supported")
+    return np.require(array, array.dtype.newbyteorder("="), ["C", "A", "E"])
+
+
+@dataclass
+class Job:
+    """A job file's contents or its path. The user's texts are params, and its arrays are lent."""
+
+    source: dict[str, Any] | os.PathLike[str] | str
+    values: dict[str, object] = field(default_factory=dict)
+    options: dict[str, object] = field(default_factory=dict)
+
+    @contextlib.contextmanager
+    def loaded(self, context: Context) -> Iterator[Pointer]:
+        """The arrays of `values` must be `native`, and outlive whatever runs the job."""
+        job = ffi.new("h5mill_job **")
+        try:
+            if isinstance(self.source, dict):
+                text = json.dumps(self.source, ensure_ascii=False)
+                job[0] = lib.h5mill_job_from_text(context.handle, to_c(text))
+            else:
+                context.check(lib.h5mill_job_from_file(context.handle, to_c(self.source), job))
+            for name, value in self.values.items():
+                context.check(_give(job[0], to_c(name), value))
+            for name, value in self.options.items():
+                context.check(lib.h5mill_job_set_option(job[0], to_c(name), as_text(value)))
+            yield job[0]
+        finally:
+            lib.h5mill_job_destroy(job[0])
+
+
+def _give(job: Pointer, name: bytes, value: object) -> int:
+    if not isinstance(value, np.ndarray):
+        return int(lib.h5mill_job_set(job, name, as_text(value)))
+    dtype = ffi.new("char[]", value.dtype.name.encode())
+    data = ffi.cast("void *", value.ctypes.data)
+    array = ffi.new("h5mill_ndarray *", [dtype, value.ndim, value.shape, data])
+    return int(lib.h5mill_job_lend(job, name, array))
+
+
+def _results(context: Context, function: Any, job: Job) -> Pointer:
+    results = ffi.new("h5mill_results **")
+    with job.loaded(context) as loaded:
+        status = function(loaded, results)
+        owned = ffi.gc(results[0], lib.h5mill_results_destroy)
+        context.check(status)
+    return owned
+
+
+def shape_of(array: Pointer) -> tuple[int, ...]:
+    return tuple(array.shape[0 : array.ndim])
+
+
+class Memory:
+    """Lends memory of the library to NumPy, which keeps this and so `owner` alive."""
+
+    def __init__(
+        self, data: Pointer, shape: tuple[int, ...], dtype: np.dtype[Any], owner: object
+    ) -> None:
+        self.owner = owner
+        self.__array_interface__ = {
+            "version": 3,
+            "data": (int(ffi.cast("uintptr_t", data)), False),
+            "shape": shape,
+            "typestr": dtype.str,
+        }
+
+
+def compute_job(job: Job, options: Mapping[str, Any]) -> tuple[NDArray[Any], ...]:
+    with Context(options) as context:
+        results = _results(context, lib.h5mill_compute, job)
+    arrays = []
+    for i in range(lib.h5mill_results_count(results)):
+        array = lib.h5mill_results_array(results, i)
+        shape, dtype = shape_of(array), np.dtype(from_c(array.dtype))
+        is_empty = math.prod(shape) == 0
+        arrays.append(
+            np.empty(shape, dtype)
+            if is_empty
+            else np.asarray(Memory(array.data, shape, dtype, results))
+        )
+    return tuple(arrays)
+
+
+@dataclass(frozen=True)
+class Description:
+    """What depends on the values is None, and so are the chunks of anything but an input."""
+
+    dtype: np.dtype[Any] | None
+    shape: tuple[int, ...] | None
+    chunks: tuple[int, ...] | None
+
+
+def describe_job(job: Job) -> Description:
+    """Its warnings are left for the run."""
+    with Context({}, is_quiet=True) as context:
+        results = _results(context, lib.h5mill_describe, job)
+    array, chunks = lib.h5mill_results_array(results, 0), lib.h5mill_results_chunks(results, 0)
+    return Description(
+        dtype=np.dtype(from_c(array.dtype)) if array.dtype else None,
+        shape=shape_of(array) if array.ndim >= 0 else None,
+        chunks=tuple(chunks[0 : array.ndim]) if chunks else None,
+    )
+
+
+def run_job(job: Job, options: Mapping[str, Any]) -> dict[str, Any]:
+    with Context(options) as context, job.loaded(context) as loaded:
+        context.check(lib.h5mill_run(loaded))
+        report = lib.h5mill_report(context.handle)
+        return dict(json.loads(from_c(report))) if report else {}
+
+
+def run(
+    job: str | os.PathLike[str],
+    params: Mapping[str, object] | None = None,
+    *,
+    output: str | os.PathLike[str] | None = None,
+    each: str | None = None,
+    **options: Unpack[Options],
+) -> dict[str, Any]:
+    """Runs a job file as `h5mill run` does, and returns the report; other ranks than 0 get {}.
+
+    A NumPy array among the `params` takes the place of the input of that name.
+    """
+    values = {
+        name: native(value) if isinstance(value, np.ndarray) else value
+        for name, value in (params or {}).items()
+    }
+    given = {name: value for name, value in [("output", output), ("each", each)] if value}
+    return run_job(Job(os.fspath(job), values, dict(given)), options)
