@@ -1,8 +1,7 @@
 """Times each operator of kernels/ops: python tests/bench/operators.py [NAME]... [--backend cpu]
 
 The figure is the report's busy seconds for kernels, with one stream, in the second of two runs. It
-includes the kernels that convert operands and results, and on a GPU the start of cuBLAS or
-cuSOLVER, which products.py takes off. tests/language checks the results.
+includes the kernels that convert operands and results. tests/language checks the values.
 """
 
 import argparse
