@@ -77,8 +77,9 @@ if(H5MILL_CUDA AND CMAKE_CUDA_COMPILER)
   execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=libstdc++.so
                   OUTPUT_VARIABLE cxx_library OUTPUT_STRIP_TRAILING_WHITESPACE)
   h5mill_needs(${cxx_library})
-  target_compile_definitions(h5mill_kernels_cuda PUBLIC H5MILL_HAS_CUDA
-      PRIVATE H5MILL_CUDA_LIBRARIES="${CUDAToolkit_LIBRARY_DIR}")
+  # A toolkit that was fetched for a wheel is gone after the build.
+  target_compile_definitions(h5mill_kernels_cuda PUBLIC H5MILL_HAS_CUDA PRIVATE
+      H5MILL_CUDA_LIBRARIES="$<$<NOT:$<BOOL:${H5MILL_FETCHED_CUDA}>>:${CUDAToolkit_LIBRARY_DIR}>")
 else()
   message(STATUS "h5mill: building with the CPU back end alone")
 endif()

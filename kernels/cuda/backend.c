@@ -506,6 +506,7 @@ const backend_t cuda_backend = {
     .launch = cuda_launch,
     .operator_code = cuda_operator_code,
     .launch_operator = cuda_launch_operator,
+    .check_compiler = compile_check,
     .try_compile = cuda_try_compile,
     .range_begin = cuda_range_begin,
     .range_end = cuda_range_end,

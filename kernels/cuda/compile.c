@@ -29,13 +29,24 @@ static struct {
             return FAIL(diag, "%s failed: %s", #call, nvrtc.nvrtcGetErrorString(result_)); \
     } while (0)
 
+enum { MAJOR = CUDART_VERSION / 1000 };
+
+static short_string_t nvrtc_file(void)
+{
+    return format_short("libnvrtc.so.%d%s", MAJOR, MAJOR == 11 ? ".2" : "");
+}
+
+status_t compile_check(diag_t *diag)
+{
+    return toolkit_check("NVRTC", nvrtc_file().chars, diag);
+}
+
 static status_t load_nvrtc(diag_t *diag)
 {
-    enum { MAJOR = CUDART_VERSION / 1000, MINOR = CUDART_VERSION % 1000 / 10 };
 #define SYMBOL(function) {.name = #function, .pointer = (void **)&nvrtc.function},
     const toolkit_symbol_t symbols[] = {NVRTC_FUNCTIONS(SYMBOL)};
-    const short_string_t file = format_short("libnvrtc.so.%d%s", MAJOR, MAJOR == 11 ? ".2" : "");
-    const short_string_t builtins = format_short("libnvrtc-builtins.so.%d.%d", MAJOR, MINOR);
+    const short_string_t file = nvrtc_file();
+    const short_string_t builtins = format_short("libnvrtc-builtins.so.%d.", MAJOR);
     return toolkit_load("NVRTC", file.chars, builtins.chars, symbols, COUNT_OF(symbols), diag);
 }
 

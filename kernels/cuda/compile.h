@@ -11,5 +11,8 @@ enum { ARCHITECTURE_WITHOUT_DEVICE = 90 }; /* for compiling only to find errors 
 status_t compile_source(const char *source, int architecture, const char *option, bool cacheable,
                         blob_t *code, diag_t *diag);
 
+/* Fails where there is no NVRTC. */
+status_t compile_check(diag_t *diag);
+
 /* "NVRTC 13.0", or "no NVRTC" where it cannot be loaded. */
 short_string_t compile_version(void);

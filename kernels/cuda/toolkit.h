@@ -14,6 +14,9 @@ typedef struct {
 } toolkit_symbol_t;
 
 /* Sets the pointers, unless an earlier call has. Any thread may call it. `title` is for messages.
- * `companion` is a library that `file` opens by its bare name, or NULL. */
+ * `companion` is how the name starts of a library that `file` opens by that bare name, or NULL. */
 status_t toolkit_load(const char *title, const char *file, const char *companion,
                       const toolkit_symbol_t *symbols, int64_t count, diag_t *diag);
+
+/* Fails, saying how to get it, where the library is absent. If it can, it loads nothing. */
+status_t toolkit_check(const char *title, const char *file, diag_t *diag);

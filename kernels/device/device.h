@@ -106,6 +106,7 @@ typedef struct {
     /* Compiles as `compile` does, with no device and only to find errors. NULL where fused kernels
      * need no compiler. */
     status_t (*try_compile)(const kernel_t *kernels, int64_t count, int threads, diag_t *diag);
+    status_t (*check_compiler)(diag_t *diag); /* fails where it is missing; may be NULL likewise */
 
     /* Brackets a stretch of the calling thread for the device's profiler; NULL if it has none. */
     void (*range_begin)(const char *name);

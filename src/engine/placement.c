@@ -23,6 +23,16 @@ static status_t list_usable(const backend_t *backend, device_list_t *list, diag_
     return devices_keep_usable(list->usable, &list->count, diag);
 }
 
+/* A GPU that was asked for by name is used without a compiler too: the kernels may be cached. */
+static status_t check_gpu(const backend_t *backend, backend_choice_t choice, device_list_t *list,
+                          diag_t *diag)
+{
+    TRY(list_usable(backend, list, diag));
+    if (choice == BACKEND_AUTO && backend->check_compiler)
+        return backend->check_compiler(diag);
+    return STATUS_OK;
+}
+
 status_t placement_choose_backend(comm_t *comm, const run_options_t *options, bool needs_device,
                                   placement_t *placement, diag_t *diag)
 {
@@ -39,7 +49,7 @@ status_t placement_choose_backend(comm_t *comm, const run_options_t *options, bo
     if (!cuda)
         diag_record(&why, STATUS_FAILED, "this build of h5mill has no CUDA back end");
     else if ((needs_device || choice == BACKEND_AUTO) &&
-             list_usable(cuda, &devices, &why) != STATUS_OK &&
+             check_gpu(cuda, choice, &devices, &why) != STATUS_OK &&
              comm_size(comm) > comm_local_size(comm))
         diag_prefix(&why, "on %s, ", comm_host(comm));
     placement->leaves_gpu_idle = devices.present > 0 && why.status != STATUS_OK;

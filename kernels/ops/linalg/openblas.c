@@ -7,6 +7,7 @@
 #include "base/mem.h"
 #include "base/sync.h"
 #include "base/text.h"
+#include "kernels/device/library_search.h"
 
 static monitor_t monitor = {.mutex = PTHREAD_MUTEX_INITIALIZER,
                             .changed = PTHREAD_COND_INITIALIZER};
@@ -39,7 +40,7 @@ static void *open_without_threads(const char *file)
     return handle;
 }
 
-static status_t load(diag_t *diag)
+static status_t load_from(const char *file, diag_t *diag)
 {
     const struct {
         const char *name;
@@ -52,8 +53,6 @@ static status_t load(diag_t *diag)
                    {"openblas_get_parallel", (void **)&library.get_parallel},
                    {"openblas_get_num_threads", (void **)&library.get_threads},
                    {"openblas_set_num_threads", (void **)&library.set_threads}};
-    const char *named = getenv("H5MILL_OPENBLAS");
-    const char *file = named && *named ? named : "libopenblas.so.0";
     void *handle = open_without_threads(file);
     if (!handle)
         return FAIL(diag, "cannot load OpenBLAS: %s; install it, or name it in H5MILL_OPENBLAS",
@@ -70,6 +69,17 @@ static status_t load(diag_t *diag)
     *(void **)&library.set_openmp_threads = dlsym(handle, "omp_set_num_threads");
     library.is_loaded = true;
     return STATUS_OK;
+}
+
+static status_t load(diag_t *diag)
+{
+    const char *named = getenv("H5MILL_OPENBLAS");
+    if (named && *named)
+        return load_from(named, diag);
+    char *in_wheel = library_in_packages("scipy_openblas32/lib/libscipy_openblas.so");
+    const status_t status = load_from(in_wheel ? in_wheel : "libopenblas.so.0", diag);
+    free(in_wheel);
+    return status;
 }
 
 /* The program that calls h5mill may use the same copy of OpenBLAS, as conda's NumPy does. It gets

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,8 @@ ffi.cdef(
         (_FOLDER / "h5mill.h").read_text("utf-8"),
     )
 )
+# The library looks there for OpenBLAS and for NVIDIA's libraries.
+os.environ.setdefault("H5MILL_SITE_PACKAGES", os.pathsep.join(map(str, sys.path)))
 lib: Any = ffi.dlopen(str(_FOLDER / "libh5mill.so"))
 
 
