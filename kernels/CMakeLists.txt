@@ -1,4 +1,4 @@
-pkg_check_modules(KERNEL_LIBRARIES REQUIRED IMPORTED_TARGET liblz4 libxxhash)
+pkg_check_modules(KERNEL_LIBRARIES REQUIRED IMPORTED_TARGET GLOBAL liblz4 libxxhash)
 h5mill_needs(${KERNEL_LIBRARIES_LINK_LIBRARIES})
 
 if(H5MILL_CUDA)
@@ -45,6 +45,7 @@ set_source_files_properties(cpu/loops_avx2.c PROPERTIES COMPILE_OPTIONS "${loop_
 function(h5mill_uses_cuda target)
   set_target_properties(${target} PROPERTIES CUDA_ARCHITECTURES "${CMAKE_CUDA_ARCHITECTURES}"
                         CUDA_STANDARD 17 CUDA_RUNTIME_LIBRARY None)
+  target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${H5MILL_MORE_GPUS}>")
   target_compile_options(${target} PRIVATE
       "$<$<COMPILE_LANGUAGE:CUDA>:-lineinfo;--fmad=false;$<$<BOOL:${H5MILL_WERROR}>:-Werror=all-warnings>>")
   target_link_libraries(${target} PRIVATE CUDA::cudart_static stdc++)
@@ -54,9 +55,11 @@ if(H5MILL_CUDA AND CMAKE_CUDA_COMPILER)
   if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
     # Machine code serves the later GPUs of its major version too. The driver compiles the PTX of
     # 90 for any later GPU that has none.
-    set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90)
+    set(CMAKE_CUDA_ARCHITECTURES 75-real 90)
     set(volta 70-real)
-    set(blackwell 100-real 120-real)
+    # These get machine code from the PTX of an earlier GPU, which halves the time of compiling.
+    set(H5MILL_MORE_GPUS -gencode=arch=compute_75,code=sm_80)
+    set(blackwell -gencode=arch=compute_90,code=sm_100 -gencode=arch=compute_90,code=sm_120)
   endif()
   enable_language(CUDA)
   find_package(CUDAToolkit 11.8 REQUIRED)
@@ -64,11 +67,12 @@ if(H5MILL_CUDA AND CMAKE_CUDA_COMPILER)
     list(PREPEND CMAKE_CUDA_ARCHITECTURES ${volta})
   endif()
   if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.8)
-    list(APPEND CMAKE_CUDA_ARCHITECTURES ${blackwell})
+    list(APPEND H5MILL_MORE_GPUS ${blackwell})
   endif()
   # The Makefile generator asks for them in every target that links CUDA objects.
   set(CMAKE_CUDA_ARCHITECTURES ${CMAKE_CUDA_ARCHITECTURES} PARENT_SCOPE)
-  message(STATUS "h5mill: building with ${CMAKE_CUDA_COMPILER} for ${CMAKE_CUDA_ARCHITECTURES}")
+  message(STATUS "h5mill: building with ${CMAKE_CUDA_COMPILER} for ${CMAKE_CUDA_ARCHITECTURES} "
+                 "${H5MILL_MORE_GPUS}")
   h5mill_folder(kernels/cuda USES kernels/device)
   list(APPEND backends kernels/cuda)
   file(GLOB cuda_sources CONFIGURE_DEPENDS cuda/*.cu)

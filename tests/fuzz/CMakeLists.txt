@@ -14,12 +14,19 @@ foreach(target h5mill_expr h5mill_job h5mill_kernels_codecs h5mill_io_posix h5mi
   target_compile_options(${target} PRIVATE -fsanitize=fuzzer-no-link)
 endforeach()
 
+# The targets need only these folders, and the others would take as long again to build.
+get_property(folders GLOBAL PROPERTY H5MILL_FOLDERS)
+list(FILTER folders INCLUDE REGEX "^h5mill_(base|expr|job|kernels_ir|kernels_codecs|io_.*)$")
+add_library(fuzzed STATIC)
+set_target_properties(fuzzed PROPERTIES LINKER_LANGUAGE C)
+target_link_libraries(fuzzed PUBLIC ${folders} PkgConfig::KERNEL_LIBRARIES)
+
 add_custom_target(fuzzers)
 file(GLOB targets CONFIGURE_DEPENDS fuzz_*.c)
 foreach(source ${targets})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
-  target_link_libraries(${name} PRIVATE h5mill_internal)
+  target_link_libraries(${name} PRIVATE fuzzed)
   target_compile_options(${name} PRIVATE -fsanitize=fuzzer-no-link)
   target_link_options(${name} PRIVATE -fsanitize=fuzzer)
   add_dependencies(fuzzers ${name})
