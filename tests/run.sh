@@ -127,8 +127,8 @@ stage_threads() {
 }
 
 stage_fuzz() {
-    CC=clang configure fuzz -DH5MILL_FUZZ=ON -DH5MILL_SANITIZE=address,undefined -DH5MILL_CUDA=OFF \
-        -DCMAKE_C_FLAGS_RELEASE=-O1 -DH5MILL_WERROR=OFF
+    CC=clang CXX=clang++ configure fuzz -DH5MILL_FUZZ=ON -DH5MILL_SANITIZE=address,undefined \
+        -DH5MILL_CUDA=OFF -DCMAKE_C_FLAGS_RELEASE=-O1 -DH5MILL_WERROR=OFF
     cmake --build "$builds/fuzz" --parallel "$cores" --target fuzzers
     run_ctest fuzz --label-regex fuzz --parallel "$cores"
 }

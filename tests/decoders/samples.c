@@ -183,7 +183,7 @@ static void compress_chunk(random_t *random, sample_t *sample, lz77_format_t for
     uint8_t *to = sample->stored;
     if (format == LZ77_BLOSCLZ || (framing == 0 && format != LZ77_LZF)) {
         add_filter(sample, FILTER_BLOSC);
-        const size_t block = DRAW(3) ? 128 << DRAW(10) : 0;
+        const size_t block = DRAW(3) ? (size_t)128 << DRAW(10) : 0;
         sample->stored_bytes =
             blosc_compress_ctx(1 + (int)DRAW(5), (int)DRAW(3), (size_t)size, (size_t)from.count,
                                from.data, to, (size_t)bound(from.count), names[format], block, 1);

@@ -1,11 +1,12 @@
 # libFuzzer targets for the decoders and parsers.
-#   CC=clang cmake -S . -B build-fuzz -DH5MILL_FUZZ=ON -DH5MILL_SANITIZE=address,undefined
+#   CC=clang CXX=clang++ cmake -S . -B build-fuzz -DH5MILL_FUZZ=ON -DH5MILL_SANITIZE=address,undefined
 option(H5MILL_FUZZ "Build the libFuzzer targets; needs clang" OFF)
 if(NOT H5MILL_FUZZ)
   return()
 endif()
-if(NOT CMAKE_C_COMPILER_ID MATCHES Clang)
-  message(FATAL_ERROR "H5MILL_FUZZ needs clang: configure a new folder with CC=clang")
+enable_language(CXX)
+if(NOT CMAKE_C_COMPILER_ID MATCHES Clang OR NOT CMAKE_CXX_COMPILER_ID MATCHES Clang)
+  message(FATAL_ERROR "H5MILL_FUZZ needs clang: configure a new folder with CC=clang CXX=clang++")
 endif()
 
 # Coverage counters for the code that the targets reach, and for no other.
@@ -39,9 +40,6 @@ foreach(source ${targets})
 endforeach()
 
 # The GPU's LZ4 decoder is C++, and needs nothing else of the project.
-get_filename_component(clang_folder ${CMAKE_C_COMPILER} DIRECTORY)
-find_program(CMAKE_CXX_COMPILER clang++ HINTS ${clang_folder} REQUIRED)
-enable_language(CXX)
 add_executable(fuzz_gpu_lz4 fuzz_gpu_lz4.cpp)
 set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
 # Tracing every comparison of 32 lanes would take most of the time.
@@ -57,5 +55,5 @@ set_tests_properties(fuzz_gpu_lz4 PROPERTIES TIMEOUT 300 LABELS fuzz)
 find_package(ZLIB REQUIRED)
 target_sources(fuzz_gpu_lz77 PRIVATE ../decoders/samples.c ../decoders/emulated.cpp)
 set_source_files_properties(../decoders/emulated.cpp PROPERTIES COMPILE_OPTIONS
-    "-std=c++17;-O1;-g;-fno-strict-aliasing;-DLZ77_THREADS=64;${sanitizers};-fno-sanitize-coverage=trace-cmp")
+    "-std=c++17;-O1;-g;-fno-strict-aliasing;-Wno-pass-failed;-DLZ77_THREADS=64;${sanitizers};-fno-sanitize-coverage=trace-cmp")
 target_link_libraries(fuzz_gpu_lz77 PRIVATE ZLIB::ZLIB)
