@@ -258,7 +258,7 @@ static double count_written_runs(const sink_t *sink, const buffer_t *buffer)
 static void measure_output(const lowering_t *lowering, const sink_t *sink, footprint_t *footprint,
                            int64_t *encoder_scratch)
 {
-    enum { USUAL_RATIO = 4 };
+    enum { USUAL_RATIO = 4, LEAST_DEFLATED_BYTES = 256 << 10 };
     const pass_t *pass = lowering->pass;
     buffer_t *buffer = &pass->buffers.items[sink->buffer];
     const double runs = count_written_runs(sink, buffer);
@@ -269,11 +269,15 @@ static void measure_output(const lowering_t *lowering, const sink_t *sink, footp
     if (buffer->stays_on_device)
         return;
     int64_t staged = buffer->bytes;
-    if (sink->encoded) {
+    /* A GPU takes a millisecond or two to deflate a box, however small it is. */
+    const bool is_small =
+        sink->encoded == DEVICE_CODEC_SHUFFLE_DEFLATE && buffer->bytes < LEAST_DEFLATED_BYTES;
+    buffer->encoded = is_small ? DEVICE_CODEC_NONE : sink->encoded;
+    if (buffer->encoded) {
         box_t largest;
         region_box(&buffer->region, (const int64_t[MAX_RANK]){0}, &largest);
         const encoding_t encoding =
-            encoding_plan(sink->encoded, &largest, &sink->chunks, buffer->node->dtype);
+            encoding_plan(buffer->encoded, &largest, &sink->chunks, buffer->node->dtype);
         staged = encoding.host_bytes;
         /* Outputs are encoded one after another, so they share the end of the workspace. */
         buffer->compressed_offset = footprint->workspace;
@@ -284,7 +288,7 @@ static void measure_output(const lowering_t *lowering, const sink_t *sink, footp
     }
     if (!buffer->in_slot)
         buffer->host_offset = claim(&footprint->slot_out, staged);
-    claim(&footprint->transfer, sink->encoded ? staged / USUAL_RATIO : staged);
+    claim(&footprint->transfer, buffer->encoded ? staged / USUAL_RATIO : staged);
 }
 
 static int64_t field_bytes(const pass_t *pass, const buffer_t *buffer, int field)

@@ -27,7 +27,7 @@ typedef struct {
     node_t *space; /* the array that tiles cut up: the node, or what it reduces, merges or packs */
     int64_t dataset;        /* the caller's number */
     shape_t chunks;         /* that a tile must hold whole; rank 0 for none */
-    device_codec_t encoded; /* with which the device encodes the chunks, if any */
+    device_codec_t encoded; /* with which the device can encode the chunks, if any */
     int64_t padding;        /* of those chunks; see storage_t */
     source_location_t place;
     /* A step along dimension d of the grid is scale[d] elements along axis[d] of the space. */
@@ -60,9 +60,10 @@ typedef struct {
     int64_t bytes;
     int64_t host_offset; /* in the slot, of a load or an output that is not resident */
 
-    bool in_slot;         /* an output that is lent on the device; `offset` is then in the slot */
-    bool stays_on_device; /* a load or an output of a held array that has no part in the slot */
-    bool is_zero_copy;    /* a large load on the CPU back end, which kernels read in the slot */
+    bool in_slot;           /* an output that is lent on the device; `offset` is then in the slot */
+    bool stays_on_device;   /* a load or an output of a held array that has no part in the slot */
+    bool is_zero_copy;      /* a large load on the CPU back end, which kernels read in the slot */
+    device_codec_t encoded; /* of an output: with which the device does encode it, if any */
 
     /* A load reads `from`; with `rows`, those along row_axis. */
     node_t *from, *rows;

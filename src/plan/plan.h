@@ -10,7 +10,7 @@ typedef struct {
     int64_t dataset; /* the caller's number; with NO_DATASET the node is materialized instead */
     shape_t chunks;  /* of the dataset; rank 0 for none */
     source_location_t place;
-    device_codec_t encoded; /* with which the device encodes the chunks, if any */
+    device_codec_t encoded; /* with which the device can encode the chunks, if any */
     int64_t padding;        /* of those chunks; see storage_t */
 } output_request_t;
 

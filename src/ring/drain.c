@@ -17,10 +17,11 @@ static void start_writes(drain_t *drain, ring_batch_t *batch)
     transfer_begin(&batch->writes, pass, batch->tile);
     for (int64_t i = 0; i < pass->sinks.count; i++) {
         const sink_t *sink = &pass->sinks.items[i];
+        const buffer_t *buffer = &pass->buffers.items[sink->buffer];
         if (drain->array_writers[i] && batch->writes.batch.buffer_needed[sink->buffer] &&
-            !pass->buffers.items[sink->buffer].stays_on_device)
-            transfer_plan_write(&batch->writes, sink, drain->array_writers[i],
-                                batch->host + pass->buffers.items[sink->buffer].host_offset);
+            !buffer->stays_on_device)
+            transfer_plan_write(&batch->writes, sink, buffer, drain->array_writers[i],
+                                batch->host + buffer->host_offset);
     }
     transfer_submit(&batch->writes, &drain->writers);
 }

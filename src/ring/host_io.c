@@ -93,8 +93,8 @@ status_t transfer_plan_read(transfer_t *transfer, const ring_task_t *task, int64
     return reading_plan(part->reading, source, &selection, memory, diag);
 }
 
-void transfer_plan_write(transfer_t *transfer, const sink_t *sink, array_writer_t *writer,
-                         const char *memory)
+void transfer_plan_write(transfer_t *transfer, const sink_t *sink, const buffer_t *buffer,
+                         array_writer_t *writer, const char *memory)
 {
     const box_t *box = &transfer->batch.box[sink->buffer];
     transfer_part_t *part = &transfer->parts[sink->buffer];
@@ -107,11 +107,11 @@ void transfer_plan_write(transfer_t *transfer, const sink_t *sink, array_writer_
         free(boxes.items);
         return;
     }
-    if (sink->encoded)
+    if (buffer->encoded)
         writing_plan_encoded(
             part->writing, writer, box,
             memory +
-                encoding_plan(sink->encoded, box, &sink->chunks, sink->node->dtype).bytes_offset,
+                encoding_plan(buffer->encoded, box, &sink->chunks, sink->node->dtype).bytes_offset,
             (const int64_t *)memory);
     else
         writing_plan(part->writing, writer, box, memory);

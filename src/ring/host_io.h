@@ -45,8 +45,8 @@ void transfer_begin(transfer_t *transfer, const pass_t *pass, int64_t tile);
  * It leaves out what is held on the device, so the part may stay unplanned. */
 status_t transfer_plan_read(transfer_t *transfer, const ring_task_t *task, int64_t index,
                             char *memory, bool compressed, diag_t *diag);
-void transfer_plan_write(transfer_t *transfer, const sink_t *sink, array_writer_t *writer,
-                         const char *memory);
+void transfer_plan_write(transfer_t *transfer, const sink_t *sink, const buffer_t *buffer,
+                         array_writer_t *writer, const char *memory);
 
 /* Starts what has been planned. Finishing waits for it, if it is under way, and counts its bytes.
  */

@@ -242,9 +242,9 @@ static status_t download_outputs(const submitter_t *submitter, stream_t *stream,
             TRY(held_store(submitter->task->dev, stream, holding, box, from, diag));
         if (buffer->stays_on_device)
             continue;
-        if (sink->encoded) {
+        if (buffer->encoded) {
             encoding_t encoding =
-                encoding_plan(sink->encoded, box, &sink->chunks, buffer->node->dtype);
+                encoding_plan(buffer->encoded, box, &sink->chunks, buffer->node->dtype);
             encoding.padding = sink->padding;
             TRY(backend->download_encoded(stream, &encoding, from,
                                           arena.workspace + buffer->compressed_offset, to, diag));

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 pytestmark = pytest.mark.usefixtures("gpu")
-SHAPE = (5, 300, 410)
+SHAPE = (3, 600, 820)
 
 
 def fields():
@@ -45,7 +45,7 @@ def stored_chunks(outcome, name):
         return [data.id.read_direct_chunk(start)[1] for start in starts]
 
 
-@pytest.mark.parametrize("chunks", [None, [2, 67, 129]])
+@pytest.mark.parametrize("chunks", [None, [2, 367, 429]])
 def test_chunks_are_about_as_small_as_zlib_makes_them(mill, chunks):
     arrays = fields()
     outcome = write(mill, arrays, chunks=chunks)
@@ -58,8 +58,8 @@ def test_chunks_are_about_as_small_as_zlib_makes_them(mill, chunks):
 
 def test_stored_bytes_do_not_depend_on_batches_or_ranks(mill):
     arrays = fields()
-    one = write(mill, arrays, chunks=[1, 100, 410])
-    other = write(mill, arrays, "--batch", "1", chunks=[1, 100, 410], ranks=2)
+    one = write(mill, arrays, chunks=[1, 400, 820])
+    other = write(mill, arrays, "--batch", "1", chunks=[1, 400, 820], ranks=2)
     for name in arrays:
         assert stored_chunks(one, name) == stored_chunks(other, name), name
 
@@ -70,7 +70,7 @@ def test_stored_bytes_do_not_depend_on_batches_or_ranks(mill):
         ("deflate:0", None, ()),
         ("deflate:5", None, ()),
         ("deflate", [1, 60, 60], ()),
-        ("deflate", list(SHAPE), ("--device-memory", "12M")),
+        ("deflate", list(SHAPE), ("--device-memory", "32M")),
     ],
 )
 def test_the_host_takes_other_levels_and_unsuitable_chunks(mill, compression, chunks, options):
@@ -79,20 +79,25 @@ def test_the_host_takes_other_levels_and_unsuitable_chunks(mill, compression, ch
     assert outcome.report["compressing_seconds"] > 0
 
 
+def test_the_host_takes_small_batches(mill):
+    outcome = write(mill, {"rows": fields()["kelvin"][:, :20]}, "--batch", "1", chunks=[1, 20, 820])
+    assert outcome.report["compressing_seconds"] > 0
+
+
 @pytest.mark.parametrize("compression", ["deflate", "bitshuffle-lz4"])
 def test_an_unlimited_axis_grows_into_the_fill_value(mill, compression):
     kelvin = fields()["kelvin"]
     with h5py.File(mill.folder / "in.h5", "w") as file:
-        time = file.create_dataset("time", data=np.arange(5.0), maxshape=(None,))
+        time = file.create_dataset("time", data=np.arange(3.0), maxshape=(None,))
         time.make_scale("time")
         time.attrs["_Netcdf4Dimid"] = np.int32(0)
         file.create_dataset("x", data=kelvin, maxshape=(None, *SHAPE[1:]))
         file["x"].dims[0].attach_scale(time)
-    dataset = {"expr": "x", "like": "x", "fill_value": -7.5, "chunks": [4, 100, 410]}
+    dataset = {"expr": "x", "like": "x", "fill_value": -7.5, "chunks": [2, 100, 820]}
     job = {"inputs": {"x": "in.h5:/x"}, "datasets": {"/x": dataset | {"compression": compression}}}
     outcome = mill.run(job)
     assert outcome.report["compressing_seconds"] == 0
     with h5py.File(outcome.output, "a") as file:
-        file["x"].resize(8, axis=0)
-        np.testing.assert_array_equal(file["x"][:5], kelvin)
-        assert (file["x"][5:] == -7.5).all()
+        file["x"].resize(4, axis=0)
+        np.testing.assert_array_equal(file["x"][:3], kelvin)
+        assert (file["x"][3:] == -7.5).all()
