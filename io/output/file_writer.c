@@ -13,7 +13,8 @@
 
 enum {
     LARGE_WRITE_BYTES = 256 << 10,
-    LEAST_MAPPED_RUN = 4 * MAPPED_PAGE,
+    LEAST_MAPPED_ON_TMPFS = 64 << 10,
+    LEAST_MAPPED_RUN = 4 * HUGE_PAGE,
     LEAST_MAPPED_ARRAY = 64 << 20,
 };
 
@@ -23,7 +24,7 @@ typedef struct {
     file_writer_t *writer;
     write_task_t *task;
     codec_scratch_t *scratch;
-    bool is_mapped; /* its large writes are */
+    int64_t least_mapped; /* the bytes from which a write goes through the mapping */
     range_t range;
     outbox_t outbox;
 } file_task_t;
@@ -40,7 +41,7 @@ static int64_t fixed_bytes(const file_writer_t *writer)
 
 static bool writes_back_early(const file_writer_t *writer)
 {
-    return writer->place.is_output && writer->place.sync;
+    return writer->place.is_output && writer->place.sync && !writer->on_tmpfs;
 }
 
 static void end_range(file_task_t *work)
@@ -75,7 +76,7 @@ static status_t write_bytes(file_task_t *work, const uint8_t *data, int64_t byte
     if (place->peers) {
         const byte_span_t own = sharing_forward(&work->outbox, data, bytes, address);
         TRY(write_piece(&writer->base, data + own.offset, own.bytes, address + own.offset, diag));
-    } else if (!(large && work->is_mapped && mapped_write(writer->mapped, data, bytes, address))) {
+    } else if (bytes < work->least_mapped || !mapped_write(writer->mapped, data, bytes, address)) {
         TRY(write_piece(&writer->base, data, bytes, address, diag));
     }
     /* The checksum comes second, since the write has brought the bytes into the cache. */
@@ -270,6 +271,16 @@ static bool goes_in_long_runs(const array_writer_t *writer, const box_t *box)
     return run >= LEAST_MAPPED_RUN || writer->storage.compression != COMPRESSION_NONE;
 }
 
+/* tmpfs writes no page back, so a huge page may be filled by many batches. */
+static int64_t least_mapped(const file_writer_t *writer, const box_t *box)
+{
+    if (!writer->mapped)
+        return INT64_MAX;
+    if (writer->on_tmpfs)
+        return LEAST_MAPPED_ON_TMPFS;
+    return goes_in_long_runs(&writer->base, box) ? LARGE_WRITE_BYTES : INT64_MAX;
+}
+
 static status_t write_tiles(array_writer_t *base, write_task_t *task, codec_scratch_t *scratch,
                             diag_t *diag)
 {
@@ -277,7 +288,7 @@ static status_t write_tiles(array_writer_t *base, write_task_t *task, codec_scra
     file_task_t work = {.writer = writer,
                         .task = task,
                         .scratch = scratch,
-                        .is_mapped = writer->mapped && goes_in_long_runs(base, &task->part->box),
+                        .least_mapped = least_mapped(writer, &task->part->box),
                         .outbox = {.peers = writer->place.peers,
                                    .writer_id = writer->place.writer_id,
                                    .is_appended = is_compressed(writer),
@@ -355,6 +366,7 @@ file_writer_t *file_writer_create(dtype_t dtype, const shape_t *shape, const sto
     writer->place.name = writer->name = mem_string(place->name);
     if (pthread_mutex_init(&writer->lock, NULL) != 0)
         diag_fatal("cannot create a lock");
+    writer->on_tmpfs = descriptor_system(place->descriptor) == SYSTEM_TMPFS;
     map_if_large(writer);
     return writer;
 }

@@ -34,6 +34,7 @@ typedef struct {
     array_writer_t base;
     file_place_t place;
     char *name;
+    bool on_tmpfs;
     mapped_t *mapped;     /* a quicker way into the file, if there is one */
     pthread_mutex_t lock; /* over `chunks` and `ranges` */
     LIST(chunk_record_t) chunks;

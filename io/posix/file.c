@@ -16,6 +16,7 @@
 #include <unistd.h>
 
 #include "base/sync.h"
+#include "io/posix/cold.h"
 
 /* Not every linux/magic.h has these. */
 #define ZFS_MAGIC 0x2fc12fc1U
@@ -233,7 +234,9 @@ status_t file_read(file_t *file, void *buffer, int64_t bytes, int64_t address, d
 {
     int descriptor = -1;
     TRY(file_acquire(file, &descriptor, diag));
+    cold_prefetch(descriptor, bytes, address);
     const status_t status = descriptor_read(descriptor, buffer, bytes, address, diag);
+    cold_observe(bytes);
     file_release(file);
     return status;
 }
@@ -241,12 +244,14 @@ status_t file_read(file_t *file, void *buffer, int64_t bytes, int64_t address, d
 bool file_read_at_once(file_t *file, void *buffer, int64_t bytes, int64_t address)
 {
     int descriptor = -1;
-    if (file_acquire(file, &descriptor, &(diag_t){0}) != STATUS_OK)
+    /* A miss would start the kernel's own read-ahead, in small pages. */
+    if (cold_reads_expected() || file_acquire(file, &descriptor, &(diag_t){0}) != STATUS_OK)
         return false;
     const ssize_t got =
         preadv2(descriptor, &(struct iovec){.iov_base = buffer, .iov_len = (size_t)bytes}, 1,
                 address, RWF_NOWAIT);
     file_release(file);
+    cold_observe(max64(got, 0));
     return got == bytes;
 }
 
@@ -301,11 +306,12 @@ file_system_t descriptor_system(int descriptor)
         return SYSTEM_EXT4;
     case XFS_SUPER_MAGIC:
         return SYSTEM_XFS;
+    case TMPFS_MAGIC:
+        return SYSTEM_TMPFS;
     case BTRFS_SUPER_MAGIC:
     case F2FS_SUPER_MAGIC:
     case OVERLAYFS_SUPER_MAGIC:
     case RAMFS_MAGIC:
-    case TMPFS_MAGIC:
     case ZFS_MAGIC:
         return SYSTEM_OTHER_LOCAL;
     case CIFS_MAGIC:

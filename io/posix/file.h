@@ -82,6 +82,7 @@ typedef enum {
     SYSTEM_SMB,
     SYSTEM_EXT4,
     SYSTEM_XFS,
+    SYSTEM_TMPFS,
     SYSTEM_OTHER_LOCAL,
 } file_system_t;
 

@@ -8,7 +8,7 @@
 #include "base/array.h"
 #include "base/pool.h"
 
-enum { PAGE = 4096, HUGE_PAGE = 2 << 20 };
+enum { PAGE = 4096 };
 
 void pages_prefer_huge(void *start, int64_t bytes)
 {

@@ -5,6 +5,8 @@
 
 #include "base/diag.h"
 
+enum { HUGE_PAGE = 2 << 20 };
+
 typedef struct {
     void *start; /* aligned to a page */
     int64_t bytes;

@@ -2,6 +2,8 @@
  *   ceilings read FILE       from the page cache through pinned memory to the GPU
  *   ceilings direct FILE     from the disk itself
  *   ceilings write FILE      into one new file, with pwrite
+ *   ceilings mapped FILE     into one new file, through a mapping
+ *   ceilings huge FILE       the same on tmpfs, which is asked for huge pages
  *   ceilings shards FILE     into a new file per thread
  * `ceilings empty` only starts and ends MPI and CUDA, to be timed from outside. */
 #include <cuda_runtime_api.h>
@@ -17,6 +19,7 @@
 #include "base/pages.h"
 #include "base/pool.h"
 #include "base/sync.h"
+#include "io/posix/huge_pages.h"
 
 #define MUST(condition) ((condition) ? (void)0 : diag_fatal("%s failed", #condition))
 #define CUDA(call) MUST((call) == cudaSuccess)
@@ -25,6 +28,8 @@ typedef struct {
     const char *path;
     int descriptor, threads;
     int64_t bytes, piece;
+    bool collapses;
+    char *mapping;
     char *host, *device; /* two pieces for each thread */
     cudaStream_t stream; /* one for all is a tenth faster than one each */
 } trial_t;
@@ -67,6 +72,32 @@ static status_t to_file(void *context, int64_t thread, int worker, diag_t *diag)
     return STATUS_OK; /* closing would time the freeing of the pages too */
 }
 
+static status_t to_mapping(void *context, int64_t thread, int worker, diag_t *diag)
+{
+    (void)worker, (void)diag;
+    const trial_t *trial = context;
+    const size_t piece = (size_t)trial->piece;
+    for (char *to = trial->mapping + thread * trial->piece; to < trial->mapping + trial->bytes;
+         to += trial->threads * trial->piece) {
+        if (trial->collapses && fault_huge_pages(to, trial->piece, MADV_POPULATE_WRITE))
+            (void)madvise(to, piece, MADV_COLLAPSE); /* a refusal shows in the rate */
+        memcpy(to, trial->host + thread * trial->piece, piece);
+        MUST(madvise(to, piece, MADV_DONTNEED) == 0);
+    }
+    return STATUS_OK;
+}
+
+static char *map_aligned(const trial_t *trial)
+{
+    const size_t bytes = (size_t)trial->bytes;
+    char *start = mmap(NULL, bytes + HUGE_PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    MUST(start != MAP_FAILED && ftruncate(trial->descriptor, trial->bytes) == 0);
+    start += round_up((intptr_t)start, HUGE_PAGE) - (intptr_t)start;
+    MUST(mmap(start, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, trial->descriptor, 0) ==
+         start);
+    return start;
+}
+
 static double measure(trial_t trial, task_body_t body)
 {
     diag_t diag = {0};
@@ -105,10 +136,16 @@ int main(int argc, char **argv)
     if (reads) {
         MUST((trial.descriptor = open(trial.path, O_RDONLY | (direct ? O_DIRECT : 0))) >= 0);
         MUST((trial.bytes = lseek(trial.descriptor, 0, SEEK_END)) > 0);
-    } else if (strcmp(argv[1], "write") == 0) {
-        MUST((trial.descriptor = open(trial.path, O_WRONLY | O_CREAT | O_EXCL, 0600)) >= 0 &&
+    } else if (strcmp(argv[1], "shards") != 0) {
+        MUST((trial.descriptor = open(trial.path, O_RDWR | O_CREAT | O_EXCL, 0600)) >= 0 &&
              unlink(trial.path) == 0);
     }
     trial.piece *= reads && !direct ? 1 : 16;
-    return printf("%.3f\n", measure(trial, reads ? to_gpu : to_file)) < 0;
+    task_body_t body = reads ? to_gpu : to_file;
+    trial.collapses = strcmp(argv[1], "huge") == 0;
+    if (trial.collapses || strcmp(argv[1], "mapped") == 0) {
+        trial.mapping = map_aligned(&trial);
+        body = to_mapping;
+    }
+    return printf("%.3f\n", measure(trial, body)) < 0;
 }

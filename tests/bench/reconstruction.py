@@ -2,8 +2,9 @@
 
     python tests/bench/reconstruction.py [PART]... [--backend cpu] [--size N] [--folder DIR]
 
-The parts are resliced, plain, zarr, filtered, shipped, peer and, on a GPU, fft2. The peer is
-ToMoBAR on a GPU (pip install --no-deps tomobar) and scikit-image's iradon on the CPU.
+The parts are resliced, one_file, plain, zarr, filtered, shipped, peer and, on a GPU, fft2 and
+ceilings. The peer is ToMoBAR on a GPU (pip install --no-deps tomobar) and scikit-image's iradon on
+the CPU.
 """
 
 import argparse
@@ -16,7 +17,7 @@ from pathlib import Path
 
 import h5py
 import numpy as np
-from bench import CORES, HERE, PROGRAM, timed
+from bench import CORES, HERE, PROGRAM, ceiling, timed
 from peer_fbp import ROWS
 
 sys.path.insert(0, str(HERE.parent / "support"))
@@ -26,6 +27,7 @@ OWN, SHIPPED = HERE / "reconstruct.yaml", HERE.parent.parent / "jobs" / "reconst
 # name: the job, its result, the output, more options
 RUNS = {
     "resliced": (OWN, "resliced", "result.h5", ["--shards"]),
+    "one_file": (OWN, "resliced", "result.h5", []),
     "plain": (OWN, "plain", "result.h5", ["--shards"]),
     "zarr": (OWN, "plain", "result.zarr", []),
     "filtered": (OWN, "filtered", "result.h5", ["--shards"]),
@@ -171,7 +173,7 @@ def main():
     arguments = parser.parse_args()
     on_gpu = arguments.backend == "cuda"
     size = arguments.size = arguments.size or (2048 if on_gpu else 512)
-    parts = arguments.parts or [*RUNS, "peer", *(["fft2"] if on_gpu else [])]
+    parts = arguments.parts or [*RUNS, "peer", *(["fft2", "ceilings"] if on_gpu else [])]
     with tempfile.TemporaryDirectory(dir=arguments.folder) as folder:
         source = Path(folder) / "scan.h5"
         integrals = generate(source, size, size)
@@ -180,8 +182,11 @@ def main():
                 time_peer(source, arguments)
             elif part == "fft2":
                 time_fft2(source.parent, arguments)
+            elif part == "ceilings":
+                for way in "write", "mapped", "huge", "shards":
+                    print(f"{way} ceiling: {ceiling(way, source.with_name('ceiling')):.1f} GB/s")
             else:
-                expected = integrals if part == "resliced" else attenuation(size)
+                expected = integrals if RUNS[part][1] == "resliced" else attenuation(size)
                 time_run(part, source, expected, arguments)
 
 

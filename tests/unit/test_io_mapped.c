@@ -12,10 +12,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "io/posix/mapped.h"
 
 enum { PIECE = 300001 };
 
+static const char *folder;
 static long faults_a_call;
 static char piece[PIECE], back[PIECE];
 
@@ -36,9 +38,11 @@ static bool put(mapped_t *mapped, int64_t address)
 
 static mapped_t *open_mapped(int64_t begin, int64_t end, int *descriptor)
 {
-    char path[] = "/tmp/h5mill-mapped-XXXXXX";
-    *descriptor = mkstemp(path);
-    assert_true(*descriptor >= 0 && unlink(path) == 0);
+    short_string_t path = format_short("%s/h5mill-mapped-XXXXXX", folder);
+    *descriptor = mkstemp(path.chars);
+    if (*descriptor < 0)
+        skip();
+    assert_int_equal(unlink(path.chars), 0);
     faults_a_call = 1;
     mapped_t *mapped = mapped_create(*descriptor, begin, end);
     /* Another file system, no huge pages, or a sandbox that forbids the copy. */
@@ -102,5 +106,8 @@ int main(void)
         cmocka_unit_test(small_pages_end_it),
         cmocka_unit_test(a_file_cut_short_is_no_signal),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    folder = "/tmp";
+    const int failed = cmocka_run_group_tests_name("on a disk", tests, NULL, NULL);
+    folder = "/dev/shm";
+    return failed + cmocka_run_group_tests_name("on tmpfs", tests, NULL, NULL);
 }
