@@ -135,6 +135,8 @@ void h5mill_job_destroy(h5mill_job *job);
  * input "FILE:/DATASET". It replaces what the name was set or lent as before; NULL only removes
  * that. */
 h5mill_status h5mill_job_set(h5mill_job *job, const char *name, const char *value);
+/* The same for a text, even one that looks like a number or an input. */
+h5mill_status h5mill_job_set_text(h5mill_job *job, const char *name, const char *text);
 
 /* Makes an array in host memory an input of an expression, or puts it in the place of a job file's
  * input. The data is not copied. It has to stay, unchanged, during each run and while batches are

@@ -56,6 +56,7 @@ void h5mill_job_destroy(h5mill_job *job)
     for (int64_t i = 0; i < job->arrays.count; i++)
         free(job->arrays.items[i].name);
     free(job->settings.items);
+    free(job->are_texts.items);
     free(job->arrays.items);
     free(job->name);
     free(job->text.chars);
@@ -75,10 +76,12 @@ static void forget(h5mill_job *job, const char *name)
     int64_t settings = 0, arrays = 0;
     for (int64_t i = 0; i < job->settings.count; i++) {
         char *setting = job->settings.items[i];
-        if (strncmp(setting, name, length) == 0 && setting[length] == '=')
+        if (strncmp(setting, name, length) == 0 && setting[length] == '=') {
             free(setting);
-        else
-            job->settings.items[settings++] = setting;
+            continue;
+        }
+        job->are_texts.items[settings] = job->are_texts.items[i];
+        job->settings.items[settings++] = setting;
     }
     for (int64_t i = 0; i < job->arrays.count; i++) {
         if (strcmp(job->arrays.items[i].name, name) == 0)
@@ -86,18 +89,21 @@ static void forget(h5mill_job *job, const char *name)
         else
             job->arrays.items[arrays++] = job->arrays.items[i];
     }
-    job->settings.count = settings;
+    job->settings.count = job->are_texts.count = settings;
     job->arrays.count = arrays;
 }
 
-static status_t set(h5mill_job *job, const char *name, const char *value, diag_t *diag)
+static status_t set(h5mill_job *job, const char *name, const char *value, bool is_text,
+                    diag_t *diag)
 {
     TRY(REQUIRE(name, diag));
     if (strchr(name, '='))
         return REFUSE(diag, "'%s' cannot be a name; the value is an argument of its own", name);
     forget(job, name);
-    if (value)
+    if (value) {
         PUSH(job->settings, mem_format("%s=%s", name, value));
+        PUSH(job->are_texts, is_text);
+    }
     return STATUS_OK;
 }
 
@@ -105,7 +111,14 @@ h5mill_status h5mill_job_set(h5mill_job *job, const char *name, const char *valu
 {
     if (!job)
         return H5MILL_USAGE;
-    return call_end(job->context, set(job, name, value, call_begin(job->context)));
+    return call_end(job->context, set(job, name, value, false, call_begin(job->context)));
+}
+
+h5mill_status h5mill_job_set_text(h5mill_job *job, const char *name, const char *text)
+{
+    if (!job)
+        return H5MILL_USAGE;
+    return call_end(job->context, set(job, name, text, true, call_begin(job->context)));
 }
 
 static status_t lend(h5mill_job *job, const char *name, const h5mill_ndarray *array, diag_t *diag)
@@ -166,6 +179,7 @@ job_arguments_t job_arguments(const h5mill_job *job)
 {
     return (job_arguments_t){.settings = (const char *const *)job->settings.items,
                              .setting_count = job->settings.count,
+                             .are_texts = job->are_texts.items,
                              .arrays = job->arrays.items,
                              .array_count = job->arrays.count,
                              .output = job->output,

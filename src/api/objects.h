@@ -38,6 +38,7 @@ struct h5mill_job {
     char *name;  /* of the job file, for messages; NULL for an expression */
     text_t text; /* the file's contents, or the expression */
     LIST(char *) settings;
+    LIST(bool) are_texts; /* for each of them */
     LIST(job_array_t) arrays;
     char *output, *compression, *chunks, *like, *each, *each_part;
 };

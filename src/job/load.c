@@ -199,7 +199,8 @@ static void add_settings(document_t *document, doc_node_t *root, const job_argum
         const char *setting = arguments->settings[i], *equals = strchr(setting, '=');
         job_param_t param = {0};
         param_classify(equals + 1, &param);
-        doc_add(param.kind == PARAM_TEXT ? inputs : params,
+        const bool is_text = arguments->are_texts && arguments->are_texts[i];
+        doc_add(param.kind == PARAM_TEXT && !is_text ? inputs : params,
                 document_scalar(document, setting, (size_t)(equals - setting)),
                 scalar(document, equals + 1));
     }

@@ -11,6 +11,7 @@ enum { JOB_MAX_DEPTH = 2 * AST_MAX_DEPTH };
 typedef struct {
     const char *const *settings; /* NAME=VALUE: --set, or the inputs and params of eval */
     int64_t setting_count;
+    const bool *are_texts;     /* for each setting, or NULL: it is a text, whatever it looks like */
     const job_array_t *arrays; /* lent, each in the place of the input of its name */
     int64_t array_count;
     const char *output;                      /* -o, or NULL */

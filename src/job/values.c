@@ -30,13 +30,15 @@ status_t check_settings(reader_t *reader, const doc_node_t *params)
 }
 
 /* The last one wins, so that a script can override its own defaults. */
-static const char *find_setting(const job_arguments_t *arguments, const char *name)
+static const char *find_setting(const job_arguments_t *arguments, const char *name, bool *is_text)
 {
     const size_t length = strlen(name);
     for (int64_t i = arguments->setting_count - 1; i >= 0; i--) {
         const char *setting = arguments->settings[i];
-        if (strncmp(setting, name, length) == 0 && setting[length] == '=')
+        if (strncmp(setting, name, length) == 0 && setting[length] == '=') {
+            *is_text = arguments->are_texts && arguments->are_texts[i];
             return setting + length + 1;
+        }
     }
     return NULL;
 }
@@ -44,14 +46,15 @@ static const char *find_setting(const job_arguments_t *arguments, const char *na
 status_t read_param(reader_t *reader, const doc_node_t *key, const doc_node_t *value)
 {
     TRY(read_new_name(reader, "param", key));
-    const char *setting = find_setting(reader->arguments, key->text);
+    bool is_text = false;
+    const char *setting = find_setting(reader->arguments, key->text, &is_text);
     if (value->kind != DOC_SCALAR)
         return REFUSE_AT(reader, value, "a param is one number or text; put a list under 'let'");
     if (!setting && doc_is_empty(value))
         return REFUSE_AT(reader, key, "it has no default; give it with --set %s=VALUE", key->text);
     job_param_t param = {.text = setting ? mem_string(setting) : NULL};
     const status_t status = setting ? STATUS_OK : read_text(reader, value, &param.text);
-    if (status == STATUS_OK)
+    if (status == STATUS_OK && !is_text)
         param_classify(param.text, &param);
     param.name = mem_string(key->text);
     PUSH(reader->job->params, param);

@@ -56,6 +56,8 @@ def test_the_first_example(mill, x):
 
 def test_numpy_gives_the_same(x):
     cases = """
+        x[(0, 1),]; x[1,]; x.astype(None, copy=False); np.size(x, axis=1); f"{x.max():4d}" == " 898"
+        x[0] + np.broadcast_to(np.float32([1, 2, 3, 4, 5, 6]), (2, 5, 6))
         x[2]; x[-1, ::-2]; x[..., None, 1]; x[()]; x[np.int64(1) : np.int8(9) : 3]; x[:, [4, 0]]
         x[np.array([5, 1, 5])]; x[x[:, 0, 0] > 400]; x[x > 800]; x[range(3)]; x.T
         7 - x[0].astype(int); x * np.float32(0.5); np.float64(2) * x; x * 0.5; x // 7 % 5
@@ -142,6 +144,11 @@ def test_every_function_has_a_signature_and_a_docstring():
         ("np.add(x, 1, out=X)", "out"),
         ("x.prod()", "prod"),
         ("h5mill.kron", "kron"),
+        ("x + '1'", "text"),
+        ("x * np.matrix([1])", "np.matrix"),
+        ("x.__setitem__(0, 1)", "cannot be changed"),
+        ("x.compute(host_memory='much')", "host_memory= takes"),
+        ("h5mill.open('a.h5')", "name of a dataset"),
         ("3 in x", "`in`"),
         ("x + {}", "dict"),
         ("x + np.ma.array([1])", "mask"),
@@ -158,6 +165,7 @@ def test_every_function_has_a_signature_and_a_docstring():
         ("x.save('a\\0.h5')", "NUL"),
     ],
 )
+@pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
 def test_what_is_wrong_is_named(x, text, named):
     with pytest.raises(TypeError, match=re.escape(named)):
         eval(text, {"x": x, "X": X.copy(), "np": np, "h5mill": h5mill})
@@ -166,6 +174,21 @@ def test_what_is_wrong_is_named(x, text, named):
 def test_a_dataset_of_h5py_is_not_loaded(mill, x):
     with h5py.File(mill.folder / "run_0.h5") as file, pytest.raises(TypeError):
         x[:4] + file["data"]
+
+
+def test_files_that_come_after_opening_are_an_error(mill, x):
+    mean = x.sum() / x.size
+    mill.save("run_3.h5", {"data": Stored(X[:2], {"long_name": "counts"})})
+    for use in [mean.compute, lambda: x.batches(4)]:
+        with pytest.raises(h5mill.Error, match="changed its shape"):
+            use()
+
+
+def test_a_broadcast_array_is_copied_but_not_expanded(x):
+    gain = np.ones(6, "f4")
+    scaled = x[0, 0] * np.broadcast_to(gain, (10**6, 10**6, 6))
+    gain[:] = 0
+    assert_equal(scaled[5, 7].compute(), X[0, 0].astype("f4"))
 
 
 def test_failures_and_warnings(mill, x):
@@ -189,10 +212,11 @@ def test_names_stay_data(mill, name, monkeypatch):
     h5mill.save(f"{name}.h5", {name: X})
     with h5py.File(f"{name}.h5", "r+") as file:
         assert list(file) == [name]
-        file[name].attrs[f"{name}_"] = 3
+        file[name].attrs.update({name: 3, "units": "1"})
     opened = h5mill.open(f"{name}.h5", name)
     monkeypatch.chdir(mill.folder)
-    assert_equal((opened * h5mill.attribute(opened, f"{name}_")).compute(), X * 3)
+    assert_equal((opened * h5mill.attribute(opened, name)).compute(), X * 3)
+    assert h5mill.attribute(opened, "units") == "1"
 
 
 def test_long_chains_pickles_and_text(x):

@@ -68,6 +68,25 @@ def test_seeds_and_whole_batches(mill):
     assert order(part=(0, 200)) == order(part=(0, 200), shuffle=1) == []
 
 
+def test_a_chunk_of_several_batches_is_dealt_anew(mill):
+    x = opened(mill, 16)
+    members = [{frozenset(batch.index) for batch in x.batches(8, shuffle=seed)} for seed in (0, 1)]
+    assert not members[0] & members[1]
+    assert sorted(row for batch in members[0] for row in batch) == list(range(103))
+
+
+def test_an_interrupted_epoch_does_not_go_on_without_a_batch(mill, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    batches = opened(mill).batches(8)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(h5mill.Batch, "__init__", interrupt)
+        next(batches)
+    with pytest.raises(h5mill.Error, match="interrupted"):
+        next(batches)
+
+
 def test_no_copy_is_made(mill, device, module):
     batch = next(opened(mill).batches(8, device=device))
     module.from_dlpack(batch)[0, 0, 0] = 12345

@@ -1,5 +1,6 @@
 """Lazy arrays, and the calls that make and compute them."""
 
+import dataclasses
 import glob
 import math
 import operator
@@ -15,7 +16,7 @@ from ._batches import Batches
 from ._context import Options
 from ._graph import Formula, Input, JobWriter, Lent, Node, Text, in_order, job_for
 from ._jobs import Description, compute_job, describe_job, run_job
-from ._library import Error, UsageError
+from ._library import Error, Unsupported, UsageError
 from ._operands import Lazy, index_node, to_node
 
 Path = str | os.PathLike[str]
@@ -34,7 +35,7 @@ def _binary(symbol: str, is_reflected: bool = False) -> Any:
 
 
 def _unary(template: str) -> Any:
-    return lambda self: Array.of(template, self)
+    return lambda self: Array._of(template, self)
 
 
 class Array(Lazy):
@@ -49,7 +50,7 @@ class Array(Lazy):
         self._description: Description | None = None
 
     @classmethod
-    def of(cls, template: str, *operands: object, check: bool = True) -> "Array":
+    def _of(cls, template: str, *operands: object, check: bool = True) -> "Array":
         found: list[Lazy] = []
         node = Formula(template, tuple(to_node(operand, found) for operand in operands))
         array = cls(node, all(it._is_checked for it in found))
@@ -97,15 +98,15 @@ class Array(Lazy):
 
     @property
     def T(self) -> "Array":
-        return Array.of("transpose({})", self)
+        return Array._of("transpose({})", self)
 
     @property
     def real(self) -> "Array":
-        return Array.of("real({})", self)
+        return Array._of("real({})", self)
 
     @property
     def imag(self) -> "Array":
-        return Array.of("imag({})", self)
+        return Array._of("imag({})", self)
 
     def __len__(self) -> int:
         if not self.shape:
@@ -117,7 +118,7 @@ class Array(Lazy):
 
     def __getitem__(self, key: object) -> "Array":
         template, operands = index_node(key)
-        return Array.of(f"{{}}[{template}]", self, *operands)
+        return Array._of(f"{{}}[{template}]", self, *operands)
 
     def __getattr__(self, name: str) -> Any:
         raise _language.lacks(f"the method {name}")
@@ -158,9 +159,6 @@ class Array(Lazy):
     __neg__, __pos__, __invert__ = _unary("(-{})"), _unary("(+{})"), _unary("(~{})")
     __abs__ = _unary("abs({})")
 
-    def __round__(self, decimals: int = 0) -> "Array":
-        return Array.of("round({}, {})", self, decimals)
-
     def __array_ufunc__(
         self, ufunc: np.ufunc, method: str, *inputs: object, **keywords: object
     ) -> Any:
@@ -197,6 +195,12 @@ class Array(Lazy):
 
     def __complex__(self) -> complex:
         return complex(self.item())
+
+    def __format__(self, layout: str) -> str:
+        return format(self.item(), layout) if layout else repr(self)
+
+    def __setitem__(self, key: object, value: object) -> None:
+        raise Unsupported("a lazy array cannot be changed; np.where makes a new one")
 
     def __contains__(self, value: object) -> bool:
         raise _language.lacks("`in` for arrays")
@@ -273,6 +277,10 @@ def open(
 
     Both names may be globs or lists. The other arguments are the keys of a job file's input.
     """
+    if not dataset and not all(
+        it.lower().rstrip("/").endswith((".tif", ".tiff", ".zarr")) for it in _several(path)
+    ):
+        raise UsageError("open needs the name of a dataset, as in open('scan.h5', '/data')")
     # The files are opened anew for each run, perhaps from another working directory.
     files = tuple(os.path.join(os.getcwd(), os.path.expanduser(it)) for it in _several(path))
     keys = {"stack": stack or None, "field": field, "missing": missing, "coordinates": coordinates}
@@ -280,7 +288,7 @@ def open(
         files, _several(dataset), tuple((k, str(v)) for k, v in keys.items() if v is not None)
     )
     array = Array(node, sum(len(glob.glob(it)) or 1 for it in files) <= _MOST_FILES_CHECKED)
-    array._describe()
+    array._node = dataclasses.replace(node, description=array._describe())
     return array
 
 

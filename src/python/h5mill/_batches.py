@@ -129,12 +129,16 @@ class Batch:
         return np.array(self._memory, dtype, copy=copy)
 
 
-def _shuffled(rows: int, run: int, seed: int) -> NDArray[np.int64]:
-    """Permutes runs of consecutive rows, and the rows within each."""
+def _shuffled(rows: int, chunk: int, size: int, seed: int) -> NDArray[np.int64]:
+    """A chunk is decoded whole, so its rows stay together, as far as a batch holds them. This
+    permutes each chunk's rows, cuts them into runs of at most a batch, and permutes those."""
     random = np.random.default_rng(seed)
-    starts = random.permutation(-(-rows // run)) * run
-    order = random.permuted(starts[:, None] + np.arange(run), axis=1).ravel()
-    return order[order < rows]
+    run, chunks = min(chunk, size), -(-rows // chunk)
+    order = np.full((chunks, -(-chunk // run) * run), rows)
+    order[:, :chunk] = random.permuted(np.arange(chunks * chunk).reshape(chunks, chunk), axis=1)
+    runs = order.reshape(-1, run)
+    runs = runs[random.permutation(len(runs))]
+    return runs[runs < rows]
 
 
 def _placement(device: object, options: Mapping[str, Any]) -> tuple[bool, dict[str, Any]]:
@@ -185,11 +189,10 @@ class Batches:
         self._rows: range | NDArray[np.int64] = range(first, end)
         node: Node = Formula(f"{{}}[{first}:{end}]", (array._node,))
         if shuffle is not None:
-            # A chunk is decoded whole, so its rows stay together, as far as a batch holds them.
-            self._rows = _shuffled(rows, min(chunk_rows, size), shuffle)[first:end]
+            self._rows = _shuffled(rows, min(chunk_rows, max(rows, 1)), size, shuffle)[first:end]
             node = Formula("{}[{}]", (array._node, Lent(self._rows)))
         self._count = -(-len(self._rows) // size)
-        self._lock = threading.Lock()
+        self._lock, self._has_failed = threading.Lock(), False
         on_device, options = _placement(device, options)
         self._ring: _Ring | None = _Ring(job_for(node), min(size, max(rows, 1)), on_device, options)
 
@@ -201,12 +204,20 @@ class Batches:
 
     def __next__(self) -> Batch:
         with self._lock:
+            if self._has_failed:
+                raise Error("this epoch was interrupted, and may have lost a batch; start another")
+            self._has_failed = True
             loan = self._ring.take() if self._ring else None
-        if loan is None:
+            batch = None if loan is None else Batch(loan, self._index_of(loan))
+            self._has_failed = False
+        if batch is None:
             self.close()
             raise StopIteration
+        return batch
+
+    def _index_of(self, loan: _Loan) -> NDArray[np.int64]:
         first = loan.batch.first_row
-        return Batch(loan, np.array(self._rows[first : first + loan.batch.rows], np.int64))
+        return np.array(self._rows[first : first + loan.batch.rows], np.int64)
 
     def close(self) -> None:
         """Ends the epoch early. Dropping the iterator does the same."""

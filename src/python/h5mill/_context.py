@@ -40,11 +40,12 @@ class Options(TypedDict, total=False):
 
 
 def as_text(value: object) -> bytes:
-    return to_c(value if isinstance(value, os.PathLike) else str(value))
+    return to_c(value if isinstance(value, bytes | os.PathLike) else str(value))
 
 
 def _interrupt(kind: type, error: BaseException, traceback: TracebackType) -> None:
-    """Python runs its signal handlers in a callback, so this is where Ctrl-C arrives."""
+    """Python runs its signal handlers in a callback, so this is where Ctrl-C arrives. That can
+    be before the callback's first line, so its argument `handle` is taken from its frame."""
     context = ffi.from_handle(traceback.tb_frame.f_locals["handle"])
     context.interruption = error
     lib.h5mill_cancel(context.handle, ffi.NULL)
@@ -68,7 +69,9 @@ _ON_PROGRESS = ffi.callback("h5mill_progress_callback", _take_progress, onerror=
 
 def _for_user(message: str) -> str:
     """The user knows neither the lines of a job that this package wrote, nor its results' names."""
-    return re.sub(r"^<job>[:\d]*: (dataset /#\d+: )?", "", message)
+    message = re.sub(r"^<job>[:\d]*: (dataset /#\d+: )?", "", message)
+    flags = "|".join(Options.__annotations__).replace("_", "-")
+    return re.sub(rf"(?<!\S)--({flags})\b", lambda it: f"{it[1].replace('-', '_')}=", message)
 
 
 def _caller_level() -> int:
@@ -93,8 +96,8 @@ class Context:
     """For one thread at a time."""
 
     def __init__(self, options: Mapping[str, Any], is_quiet: bool = False) -> None:
-        for name in options.keys() - Options.__annotations__.keys():
-            raise UsageError(f"there is no option {name!r}; see h5mill.Options")
+        if unknown := options.keys() - Options.__annotations__.keys():
+            raise UsageError(f"there is no option {min(unknown)!r}; see h5mill.Options")
         self.handle = lib.h5mill_context_create()
         self._listener = Listener(self.handle, options.get("progress"))
         self._user_data = ffi.new_handle(self._listener)

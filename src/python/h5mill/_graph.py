@@ -11,7 +11,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from ._jobs import Job
+from ._jobs import Description, Job, Verbatim
 
 _DEEPEST_INLINED = 40
 
@@ -21,6 +21,7 @@ class Input:
     files: tuple[str, ...]
     datasets: tuple[str, ...]
     keys: tuple[tuple[str, str], ...]  # the others of a job file's input
+    description: Description | None = None  # as of opening
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +63,7 @@ class JobWriter:
 
     def __init__(self, roots: Iterable[Node], suffix: str = "") -> None:
         self.sections: dict[str, dict[str, Any]] = {
-            name: {} for name in ("params", "inputs", "let", "datasets")
+            name: {} for name in ("params", "inputs", "let", "require")
         }
         self._values: dict[str, object] = {}
         self._suffix = suffix
@@ -93,7 +94,7 @@ class JobWriter:
 
     def _add_leaf(self, node: Input | Lent | Text) -> str:
         if isinstance(node, Text):
-            return self._add_param(node.text)
+            return self._add_param(Verbatim(node.text))
         if isinstance(node, Lent):
             name = self._add("inputs", "x", None)
             self._values[name] = node.array
@@ -102,7 +103,20 @@ class JobWriter:
         keys["file"] = [self.quote(file) for file in node.files]
         if node.datasets:
             keys["dataset"] = [self.quote(dataset) for dataset in node.datasets]
-        return self._add("inputs", "x", keys)
+        name = self._add("inputs", "x", keys)
+        if node.description and node.description.shape is not None:
+            self._require(name, node.files[0], node.description.shape, str(node.description.dtype))
+        return name
+
+    def _require(self, name: str, file: str, shape: tuple[int, ...], dtype: str) -> None:
+        """The caller may have used the shape, as in x.sum() / len(x)."""
+        condition = f"{name}.dtype == {dtype}"
+        for axis, extent in enumerate(shape):
+            condition = f"({condition} if {name}.shape[{axis}] == {extent} else False)"
+        message = f"{file} has changed its shape or type since it was opened; open it again"
+        self.sections["require"][self.quote(message)] = (
+            f"{condition} if {name}.ndim == {len(shape)} else False"
+        )
 
     def quote(self, value: object) -> str:
         """What stands for a value anywhere but in an expression."""

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import math
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -19,9 +18,15 @@ def native(array: NDArray[Any]) -> NDArray[Any]:
     """As the library wants it: dense, aligned, and in this machine's byte order."""
     if isinstance(array, np.ma.MaskedArray):
         raise UsageError("a masked array would lose its mask; give its filled() values")
+    if isinstance(array, np.matrix):
+        raise UsageError("the operators of np.matrix have other meanings; give np.asarray of it")
     if array.dtype.kind not in "biufc" or array.ndim > lib.H5MILL_MAX_NDIM:
         raise UsageError(f"an array of {array.dtype} with {array.ndim} axes is not supported")
     return np.require(array, array.dtype.newbyteorder("="), ["C", "A", "E"])
+
+
+class Verbatim(str):
+    """A param that is a text, even if it looks like a number."""
 
 
 @dataclass
@@ -52,6 +57,8 @@ class Job:
 
 
 def _give(job: Pointer, name: bytes, value: object) -> int:
+    if isinstance(value, Verbatim):
+        return int(lib.h5mill_job_set_text(job, name, to_c(value)))
     if not isinstance(value, np.ndarray):
         return int(lib.h5mill_job_set(job, name, as_text(value)))
     dtype = ffi.new("char[]", value.dtype.name.encode())
@@ -95,12 +102,13 @@ def compute_job(job: Job, options: Mapping[str, Any]) -> tuple[NDArray[Any], ...
     for i in range(lib.h5mill_results_count(results)):
         array = lib.h5mill_results_array(results, i)
         shape, dtype = shape_of(array), np.dtype(from_c(array.dtype))
-        is_empty = math.prod(shape) == 0
-        arrays.append(
-            np.empty(shape, dtype)
-            if is_empty
-            else np.asarray(Memory(array.data, shape, dtype, results))
+        values = (
+            np.asarray(Memory(array.data, shape, dtype, results))
+            if array.data
+            else np.empty(shape, dtype)
         )
+        # The results are freed together, so a small one must not hold on to the large ones.
+        arrays.append(values.copy() if values.nbytes < 1 << 20 else values)
     return tuple(arrays)
 
 
@@ -144,9 +152,12 @@ def run(
 
     A NumPy array among the `params` takes the place of the input of that name.
     """
-    values = {
-        name: native(value) if isinstance(value, np.ndarray) else value
-        for name, value in (params or {}).items()
-    }
+    values: dict[str, object] = {}
+    for name, value in (params or {}).items():
+        if not isinstance(value, np.ndarray | np.generic | int | float | str | bytes | os.PathLike):
+            raise UsageError(
+                f"the param {name} is a number, a text or a NumPy array, not {value!r}"
+            )
+        values[name] = native(value) if isinstance(value, np.ndarray) else value
     given = {name: value for name, value in [("output", output), ("each", each)] if value}
     return run_job(Job(os.fspath(job), values, dict(given)), options)

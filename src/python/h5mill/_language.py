@@ -111,8 +111,11 @@ def _function(name: str, signature: inspect.Signature, summary: str) -> Callable
     def call(*arguments: object, **keywords: object) -> Any:
         if keywords.get("out", 0) is None:
             del keywords["out"]
-        for keyword in keywords.keys() - signature.parameters.keys():
-            raise Unsupported(f"h5mill's {name} has no argument {keyword!r}")
+        if name == "astype":  # nothing is copied anyway, and None means float64 only here
+            keywords.pop("copy", None)
+            arguments = tuple(float if it is None else it for it in arguments)
+        if unknown := keywords.keys() - signature.parameters.keys():
+            raise Unsupported(f"h5mill's {name} has no argument {min(unknown)!r}")
         try:
             # The language lets a parameter that gathers have a keyword, and Python does not.
             given = signature.bind(
@@ -134,7 +137,7 @@ def _function(name: str, signature: inspect.Signature, summary: str) -> Callable
         count = _TUPLES[name](given) if name in _TUPLES else None
         # An attribute may be a text, which can be compared but has no shape.
         is_array = count is None and name != "attribute"
-        result = _array.of(f"{name}({', '.join(holes)})", *operands, check=is_array)
+        result = _array._of(f"{name}({', '.join(holes)})", *operands, check=is_array)
         return result if count is None else tuple(result[i] for i in range(count))
 
     call.__name__ = call.__qualname__ = name
@@ -166,7 +169,7 @@ def bind(array: type["Array"]) -> None:
 
 
 def apply_operator(symbol: str, *operands: object) -> "Array":
-    return _array.of(
+    return _array._of(
         f"({{}} {symbol} {{}})" if len(operands) == 2 else f"({symbol}{{}})", *operands
     )
 
@@ -186,8 +189,8 @@ def apply_ufunc(
     name = _name_in_language(ufunc)
     if method != "__call__":
         raise lacks(f"{ufunc.__name__}.{method}")
-    for keyword in keywords:
-        raise lacks(f"the argument {keyword!r} of {ufunc.__name__}")
+    if keywords:
+        raise lacks(f"the argument {min(keywords)!r} of {ufunc.__name__}")
     if name in _OPERATORS:
         return apply_operator(_OPERATORS[name], *inputs)
     if name not in FUNCTIONS:
@@ -197,14 +200,20 @@ def apply_ufunc(
 
 def _histogram(a: Any, bins: Any = 10, range: Any = None, **others: object) -> tuple[Any, Any]:
     """The language leaves out the edges."""
+    if range is None or np.ndim(bins) > 0:
+        raise lacks("a histogram without a number of bins and a range")
     counts = FUNCTIONS["histogram"](a, bins, range, **others)
     return counts, np.histogram_bin_edges(np.empty(0, a.dtype), bins, range)
+
+
+def _size(a: "Array", axis: int | None = None) -> int:
+    return a.size if axis is None else a.shape[axis]
 
 
 _OF_NUMPY: dict[str | None, Callable[..., Any]] = {
     "shape": lambda a: a.shape,
     "ndim": lambda a: a.ndim,
-    "size": lambda a, *axis: a.shape[axis[0]] if axis else a.size,
+    "size": _size,
     "histogram": _histogram,
 }
 

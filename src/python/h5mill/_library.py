@@ -64,7 +64,7 @@ def error_of(status: int, message: str) -> Error:
     return kinds[status](message)
 
 
-def to_c(text: str | os.PathLike[str]) -> bytes:
+def to_c(text: str | bytes | os.PathLike[str]) -> bytes:
     encoded = os.fsencode(text)
     if b"\0" in encoded:
         raise UsageError(f"{text!r} holds a NUL character")

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ._graph import Formula, Lent, Node, Text
 from ._jobs import native
@@ -52,9 +53,19 @@ def _constant(value: object) -> str | None:
     return dtype_name(value) if isinstance(value, type | np.dtype) else None
 
 
+def _array_node(given: NDArray[Any], copies: bool) -> Node:
+    repeats = [stride == 0 and extent > 1 for stride, extent in zip(given.strides, given.shape)]
+    if any(repeats):  # as from np.broadcast_to, which may stand for more than any memory holds
+        once = _array_node(given[tuple(slice(1 if it else None) for it in repeats)], copies)
+        return Formula(f"where(ones({given.shape}, bool), {{}}, {{}})", (once, once))
+    array = native(given)
+    may_change = copies and not isinstance(given, np.memmap) and np.may_share_memory(array, given)
+    return Lent(array.copy() if may_change else array)
+
+
 def to_node(value: object, found: list[Lazy] | None = None, copies: bool = True) -> Node:
     """Adds the lazy arrays that it meets to `found`. With `copies`, a later change to a NumPy array
-    does not reach the node, unless the array is read-only or mapped, and so perhaps huge."""
+    does not reach the node, unless the array is mapped, and so perhaps huge."""
     if isinstance(value, Lazy):
         if found is not None:
             found.append(value)
@@ -64,9 +75,7 @@ def to_node(value: object, found: list[Lazy] | None = None, copies: bool = True)
     if isinstance(value, str):
         return Text(value)
     if isinstance(value, np.ndarray | np.generic):
-        array = native(np.asanyarray(value))
-        may_change = copies and array.flags.writeable and not isinstance(value, np.memmap)
-        return Lent(array.copy() if may_change and np.may_share_memory(array, value) else array)
+        return _array_node(np.asanyarray(value), copies)
     if not isinstance(value, list | tuple | range):
         kind = f"{type(value).__module__}.{type(value).__qualname__}"
         raise UsageError(f"{kind} is no operand; give a NumPy array, or use h5mill.open")
@@ -89,7 +98,7 @@ def index_node(key: object) -> tuple[str, Sequence[object]]:
         holes = ["" if it is None and isinstance(item, slice) else "{}" for it in given]
         parts.append(":".join(holes if holes[-1] else holes[:2]))
         operands += [plain(it) for it, hole in zip(given, holes, strict=True) if hole]
-    return ", ".join(parts), operands
+    return ", ".join(parts) + ("," if isinstance(key, tuple) and len(key) == 1 else ""), operands
 
 
 def plain(value: object) -> object:
