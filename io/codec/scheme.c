@@ -6,6 +6,7 @@
 
 enum {
     MOST_ELEMENT_SIZE = 8, /* the kernels hold an element in one integer */
+    BLOSC_HEADER_BYTES = 16,
     LEAST_BITSHUFFLE_CHUNK = 16000,
 };
 
@@ -50,6 +51,10 @@ bool device_takes_chunk(const device_part_t *device, const chunk_scheme_t *schem
                         int64_t stored_bytes)
 {
     const int64_t checksum = scheme->fletcher == FLETCHER_OF_STORED ? FLETCHER_BYTES : 0;
+    /* What Blosc cannot shrink it copies, under a header that says so. */
+    if (scheme->framing == FRAMING_BLOSC &&
+        stored_bytes - checksum == scheme->expanded_bytes + BLOSC_HEADER_BYTES)
+        return false;
     return stored_bytes > scheme->header_bytes + checksum &&
            (device != &lz77_device || stored_bytes < LZ77_MOST_STORED);
 }

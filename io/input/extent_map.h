@@ -66,6 +66,9 @@ struct source {
     struct {
         const store_t *model; /* of all that it decodes; NULL if the host does better */
         int64_t chunk_bytes, chunk_blocks; /* the most stored bytes and blocks of a chunk */
+        /* If some region is off the grid of chunks along axis 0: the rows of the shortest one that
+         * lies between two others, or of all. Otherwise 0. */
+        int64_t shortest_rows;
     } device;
 };
 

@@ -34,6 +34,10 @@ typedef struct {
     int64_t tasks; /* 0 where they are so short that the host does better */
 } compressed_capacity_t;
 
+/* How many layers of chunks along axis 0 a box of so many rows can meet, where the source's parts
+ * do not lie on one grid of chunks; otherwise 0. */
+int64_t reading_most_layers(const source_t *source, int64_t rows);
+
 /* What usually holds `chunks` chunks cut into `pieces` pieces; zeros if this indexed source is
  * better decoded on the host. */
 compressed_capacity_t reading_compressed_capacity(const source_t *source, int64_t chunks,

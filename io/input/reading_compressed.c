@@ -18,6 +18,15 @@ static int64_t buffer_bytes(const device_part_t *device, int64_t pieces, int64_t
     return tables_bytes(device, pieces, blocks) + stored + COMPRESSED_SLACK;
 }
 
+/* Each region may cut a chunk at both of its ends. */
+int64_t reading_most_layers(const source_t *source, int64_t rows)
+{
+    if (source->device.shortest_rows == 0)
+        return 0;
+    const int64_t regions = rows / source->device.shortest_rows + 2;
+    return min64(rows, rows / source->info.chunk.extent[0] + 2 * regions);
+}
+
 compressed_capacity_t reading_compressed_capacity(const source_t *source, int64_t chunks,
                                                   int64_t pieces)
 {

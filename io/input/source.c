@@ -168,6 +168,42 @@ static void warn_of_absent_chunks(const source_t *source)
                   first->path, more.chars);
 }
 
+/* Whether each region's chunks lie where one grid over the whole source would have them. */
+static bool is_on_grid(const extent_map_t *map, const shape_t *chunk, int axis)
+{
+    for (int64_t i = 0; i < map->regions.count; i++) {
+        const extent_t *region = &map->regions.items[i];
+        const extent_axis_t *along = &region->axes[axis];
+        const int64_t extent = chunk->extent[axis];
+        const int64_t own =
+            along->store_axis < 0 ? 1 : region->store->chunk.extent[along->store_axis];
+        if (region->store->device &&
+            (own != extent || along->start % extent || along->from % extent))
+            return false;
+    }
+    return true;
+}
+
+/* Batches of LZ77 streams have room for a certain number of chunks, so the planner has to know how
+ * many a box can meet. Returns false if that is not simple. */
+static bool bound_chunks(source_t *source)
+{
+    const extent_map_t *map = &source->map;
+    for (int axis = 1; axis < map->shape.rank; axis++)
+        if (!is_on_grid(map, &source->info.chunk, axis))
+            return false;
+    if (is_on_grid(map, &source->info.chunk, 0))
+        return true;
+    int64_t *shortest = &source->device.shortest_rows;
+    *shortest = map->shape.extent[0];
+    for (int64_t i = 0; i < map->regions.count; i++) {
+        const extent_axis_t *along = &map->regions.items[i].axes[0];
+        if (along->start > 0 && along->start + along->count < map->shape.extent[0])
+            *shortest = min64(*shortest, along->count);
+    }
+    return true;
+}
+
 /* One chunk that a device cannot decode sends its whole batch to the host, so nearly all must do.
  */
 static void judge_device_decoding(source_t *source)
@@ -197,8 +233,9 @@ static void judge_device_decoding(source_t *source)
             max64(chunk_blocks, ceil_div(store->chunk_bytes, store->scheme.block_bytes) + 1);
     }
     /* Batches of LZ77 streams have more chunks, and gain less. */
-    const double least = model && model->device == &lz77_device ? 0.9999 : 0.9;
-    if (on_device >= least && map->shape.rank <= COMPRESSED_RANK) {
+    const bool is_lz77 = model && model->device == &lz77_device;
+    if (on_device >= (is_lz77 ? 0.9999 : 0.9) && map->shape.rank <= COMPRESSED_RANK &&
+        (!is_lz77 || bound_chunks(source))) {
         source->device.model = model;
         source->device.chunk_bytes = chunk_bytes;
         source->device.chunk_blocks = chunk_blocks;

@@ -157,6 +157,7 @@ static void add_rank(json_object *ranks, int number, const rank_report_t *rank, 
     json_set_text(json, "device_name", rank->device_name);
     json_set_integer(json, "peak_host_bytes", rank->peak_host_bytes);
     json_set_integer(json, "batches", rank->totals.batches);
+    json_set_integer(json, "host_fallbacks", rank->totals.fallbacks);
     json_set_integer(json, "bytes_read", rank->totals.bytes_read);
     json_object *busy = json_set(json, "busy", json_create());
     for (stage_t stage = 0; stage < TIMED_STAGES; stage++)

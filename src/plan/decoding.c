@@ -1,6 +1,9 @@
 /* Choosing where LZ77 streams are decoded. A thread block is only about as fast as a core, so a GPU
  * gains by working on many chunks at once. That takes larger batches and more CUDA streams than
- * suit the host. They are tried last, so that the passes stay the same either way. */
+ * suit the host. They are tried last, so that the passes stay the same either way.
+ *
+ * Below, a "task" is what a thread block takes (kernels/codecs/lz77.h), and a "stream" is CUDA's.
+ */
 #include "plan/decoding.h"
 
 #include "plan/lowering.h"
@@ -102,7 +105,7 @@ status_t decoding_choose(pass_t *pass, intermediates_t *intermediates, const lim
         return STATUS_OK;
     const pass_t before = *pass;
     const int64_t least = least_tasks(pass, limits);
-    pass->least_lz77_tasks = 1;
+    pass->least_lz77_tasks = 1; /* so that the trials count every load's tasks */
     int64_t under_way = provide_streams(pass, &before, intermediates, limits);
     const bool is_fixed = limits->batch || pass->sinks.items[0].lending.rows;
     while (!is_fixed && under_way < GOOD_TASKS &&

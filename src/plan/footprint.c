@@ -176,6 +176,23 @@ static int64_t claim(int64_t *used, int64_t bytes)
     return offset;
 }
 
+/* With room for the chunks that joins off the grid add, which are not always there to give work. */
+static compressed_capacity_t capacity_for(const buffer_t *buffer, const stored_t *stored,
+                                          int64_t chunks)
+{
+    const compressed_capacity_t usual = reading_compressed_capacity(stored->input, chunks, chunks);
+    if (!usual.chunks || (buffer->rows && buffer->row_axis == 0))
+        return usual;
+    const span_t *span = &buffer->region.span[0];
+    const int64_t layers = chunks_along(span, stored->info.chunk.extent[0]).at_most;
+    const int64_t most =
+        reading_most_layers(stored->input, (span_capacity(span) - 1) * span->step + 1);
+    chunks = mul_saturated(chunks / layers, max64(layers, min64(most, span_capacity(span))));
+    compressed_capacity_t capacity = reading_compressed_capacity(stored->input, chunks, chunks);
+    capacity.tasks = usual.tasks;
+    return capacity;
+}
+
 static void measure_load(const lowering_t *lowering, buffer_t *buffer, footprint_t *footprint)
 {
     const stored_t stored = stored_form(lowering->intermediates, buffer);
@@ -197,7 +214,7 @@ static void measure_load(const lowering_t *lowering, buffer_t *buffer, footprint
                   max64(chunk_bytes(&info->chunk, info->dtype), info->chunk_bytes));
     if (stored.input && !buffer->resident &&
         !(buffer->rows && info->chunk.extent[buffer->row_axis] > 1))
-        buffer->compressed = reading_compressed_capacity(stored.input, chunks, chunks);
+        buffer->compressed = capacity_for(buffer, &stored, chunks);
     const int64_t least_tasks = lowering->pass->least_lz77_tasks;
     footprint->has_lz77 |= buffer->compressed.chunks > 0;
     if (buffer->compressed.chunks && (least_tasks == 0 || buffer->compressed.tasks < least_tasks))

@@ -84,6 +84,7 @@ static status_t load_through_fallback(submitter_t *submitter, stream_t *stream, 
     const buffer_t *buffer = &submitter->task->pass->buffers.items[index];
     transfer_t transfer = {0};
     status_t status = STATUS_OK;
+    activity_count(submitter->task->dev->activity, &(totals_t){.fallbacks = tile != RESIDENT_TILE});
     if (!submitter->fallback)
         TRY(mem_bulk(submitter->task->pass->footprint.fallback_bytes, "an array that is read whole",
                      (void **)&submitter->fallback, diag));
@@ -311,7 +312,8 @@ static status_t explain_bad_block(const submitter_t *submitter, int64_t tile, di
     }
     transfer_free(&transfer);
     return FAIL(diag,
-                "%s: a block does not decode on the device, which is stricter than the host's "
+                "%s, or a file that is joined to it: a block does not decode on the device, which "
+                "is stricter than the host's "
                 "library; try --backend cpu",
                 file);
 }

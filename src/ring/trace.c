@@ -91,6 +91,7 @@ void activity_count(activity_t *activity, const totals_t *more)
     activity->totals.streaming += more->streaming;
     activity->totals.syncing += more->syncing;
     activity->totals.compressing += more->compressing;
+    activity->totals.fallbacks += more->fallbacks;
     activity->totals.batches += more->batches;
     activity->totals.bytes_read += more->bytes_read;
     activity->totals.bytes_decoded += more->bytes_decoded;

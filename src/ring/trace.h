@@ -26,6 +26,7 @@ typedef struct {
     double storing;     /* the seconds of all writer threads, added up */
     double compressing; /* a part of `storing` */
     int64_t batches, bytes_read, bytes_decoded, bytes_written;
+    int64_t fallbacks; /* loads that were planned for the device, and decoded on the host */
 } totals_t;
 
 typedef struct {

@@ -230,7 +230,8 @@ sample_t sample_draw(random_t *random, lz77_format_t format, int64_t most_bytes)
             add_filter(&sample, FILTER_FLETCHER32);
             sample.stored_bytes = append_fletcher32(sample.stored, sample.stored_bytes);
         }
-        if (codec_device_decoder(&sample.pipeline, size, bytes, sample.stored, &sample.scheme))
+        if (codec_device_decoder(&sample.pipeline, size, bytes, sample.stored, &sample.scheme) &&
+            device_takes_chunk(&lz77_device, &sample.scheme, sample.stored_bytes))
             return sample;
         free(sample.stored);
     }

@@ -54,10 +54,11 @@ def on_device(steps):
     return {it["input"] for step in steps for it in step["decodes"] if it["on_device"]}
 
 
-def verify_on_device(mill, inputs, expected, how, *options):
+def verify_on_device(mill, inputs, expected, how, *options, fallbacks=0):
     job = {"inputs": inputs, "datasets": {f"/d{i}": text for i, text in enumerate(expected)}}
     assert on_device(plan(mill, job, *FEW_THREADS, *options, **how)) == set(inputs)
-    mill.expect({"inputs": inputs}, expected, *FEW_THREADS, *options, **how)
+    outcome = mill.expect({"inputs": inputs}, expected, *FEW_THREADS, *options, **how)
+    assert outcome.report["ranks"][0]["host_fallbacks"] == fallbacks
 
 
 def enough_for(name, dtype="u2"):
@@ -98,6 +99,25 @@ def test_files_of_a_glob_share_batches(mill, how):
     verify_on_device(mill, {"x": "p?.h5:/x"}, {"x": x}, how, "--batch", 6)
 
 
+def test_files_that_end_within_a_chunk(mill, how):
+    x = counts(shape=(100, 32, 64))
+    for i, (first, end) in enumerate(itertools.pairwise([0, 5, 22, 41, 47, 66, 99, 100])):
+        part = Stored(x[first:end], chunks=(4, 32, 64), maxshape=(None, 32, 64), **DEFLATE)
+        mill.save(f"p{i}.h5", {"x": part})
+    for options in [(), ("--batch", 12)]:
+        verify_on_device(mill, {"x": "p?.h5:/x"}, {"x[1:]": x[1:]}, how, *options)
+
+
+def test_strips_that_cut_chunks_stay_on_the_host(mill, how):
+    mill.save("in.h5", {"x": Stored(counts(), chunks=CHUNKS, **DEFLATE)})
+    source, layout = h5py.VirtualSource("in.h5", "x", SHAPE), h5py.VirtualLayout(SHAPE, "u2")
+    layout[:, :40], layout[:, 40:] = source[:, 50:], source[:, :50]
+    with h5py.File(mill.folder / "strips.h5", "w") as file:
+        file.create_virtual_dataset("x", layout)
+    job = {"inputs": {"x": "strips.h5:/x"}, "datasets": {"/y": "x"}}
+    assert on_device(plan(mill, job, *FEW_THREADS, **how)) == set()
+
+
 def test_a_chunk_with_another_header_goes_to_the_host(mill, how):
     x = counts()
     inputs = mill.save("in.h5", {"x": Stored(x, chunks=CHUNKS, **FILTERS["blosc_lz4"])})
@@ -107,7 +127,7 @@ def test_a_chunk_with_another_header_goes_to_the_host(mill, how):
         h5py.File(mill.folder / "other.h5") as other,
     ):
         file["x"].id.write_direct_chunk((9, 0, 0), other["x"].id.read_direct_chunk((9, 0, 0))[1])
-    verify_on_device(mill, inputs, {"x": x}, how)
+    verify_on_device(mill, inputs, {"x": x}, how, fallbacks=1)
 
 
 @pytest.mark.parametrize(

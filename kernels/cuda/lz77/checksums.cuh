@@ -101,8 +101,10 @@ __device__ inline uint64_t xxh64(const uint8_t *bytes, uint32_t count)
     }
     if (whole > 0) {
         hash = 0;
+        constexpr unsigned ROTATIONS[] = {1, 7, 12, 18};
+#pragma unroll
         for (unsigned i = 0; i < 4; i++)
-            hash += rotate(__shfl_sync(ALL_LANES, own, i), 0x120C0701 >> 8 * i & 255);
+            hash += rotate(__shfl_sync(ALL_LANES, own, i), ROTATIONS[i]);
         for (unsigned i = 0; i < 4; i++)
             hash = (hash ^ mix(0, __shfl_sync(ALL_LANES, own, i))) * P1 + P4;
     }

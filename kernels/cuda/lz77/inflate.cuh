@@ -17,6 +17,11 @@ constexpr unsigned FEWEST_WORDS = 3, MOST_WORDS = 15;
 constexpr unsigned MOST_RUNS = 64 * THREADS;
 static_assert(MOST_RUNS * sizeof(StoredRuns::Record) <= ZLIB_ARENA_BYTES);
 
+struct Segment {
+    uint32_t exit; /* the bit behind its last token */
+    uint32_t stop; /* Entry::IS_END or IS_INVALID, if that is where it ended */
+};
+
 struct Shared {
     union {
         uint32_t words[THREADS * MOST_WORDS + 4];
@@ -24,6 +29,8 @@ struct Shared {
     };
     Codes codes;
     uint32_t exits[THREADS];
+    Segment last_segment; /* of a window, and all that the window yields */
+    Yield yield;
     Collective collective;
 };
 
@@ -49,11 +56,6 @@ __device__ inline void stage(Shared &shared, const Stream &stream, unsigned coun
         shared.words[i] = 32 * (first + i) < stream.end_bit ? stream.words[first + i] : 0;
     __syncthreads();
 }
-
-struct Segment {
-    uint32_t exit; /* the bit behind its last token */
-    uint32_t stop; /* Entry::IS_END or IS_INVALID, if that is where it ended */
-};
 
 /* Calls `take` with the bytes and the head of each token that starts before `limit`. */
 template <typename Take>
@@ -132,17 +134,15 @@ __device__ inline uint32_t decode_window(Shared &shared, Stream &stream, unsigne
         });
     }
     if (threadIdx.x + 1 == threads) {
-        shared.exits[0] = segment.exit;
-        shared.exits[1] = segment.stop;
-        shared.exits[2] = after.bytes();
-        shared.exits[3] = after.runs();
+        shared.last_segment = segment;
+        shared.yield = after;
     }
     __syncthreads();
-    const uint32_t stop = shared.exits[1], begun = stream.written;
-    stream.bit = origin + shared.exits[0];
-    stream.written += shared.exits[2];
+    const uint32_t stop = shared.last_segment.stop, begun = stream.written;
+    stream.bit = origin + shared.last_segment.exit;
+    stream.written += shared.yield.bytes();
     if (stream.bit >= stream.end_bit || stream.written > stream.size ||
-        !expand_runs(shared.tile, StoredRuns{records, begun}, shared.exits[3], begun,
+        !expand_runs(shared.tile, StoredRuns{records, begun}, shared.yield.runs(), begun,
                      stream.written, stream.out, stream.out))
         return Entry::IS_INVALID;
     return stop;

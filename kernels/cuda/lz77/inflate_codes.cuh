@@ -81,7 +81,7 @@ template <typename Alphabet> struct Code {
 #pragma unroll 4
         for (unsigned other = 0; other < SYMBOLS && length > 0; other++) {
             const unsigned its = lengths[other];
-            if (its - 1 < length - (other >= job)) {
+            if (its > 0 && (its < length || (its == length && other < job))) {
                 rank++;
                 space += 1U << LONGEST_CODE >> its;
             }

@@ -72,6 +72,7 @@ __device__ bool leave_heads(Tile &tile, const Runs &runs, unsigned first, unsign
             tile.cells[at] = run.head;
         if (run.end >= end)
             tile.last_run = i;
+        /* A distance of 0 wraps around, and so fails too. */
         sound &= run.head < HEAD_MATCH || (run.head & HEAD_VALUE) - 1 < run.start;
     }
     return sound;

@@ -148,6 +148,19 @@ struct Walker {
 
     enum Outcome { FOUND, FINISHED, DAMAGED };
 
+    /* As a frame of one raw block. */
+    __device__ Outcome take_raw_stream(uint32_t bytes)
+    {
+        block.starts_frame = block.ends_frame = true;
+        block.has_checksum = false;
+        block.literals_type = RAW;
+        block.content_size = block.literal_count = bytes;
+        block.sequence_count = 0;
+        block.literals = {at, end};
+        at = end;
+        return FOUND;
+    }
+
     /* Sets `block` to the next one of the task's streams. */
     __device__ Outcome advance(const uint8_t *in, const lz77_stream_t *streams, unsigned count)
     {
@@ -163,13 +176,8 @@ struct Walker {
                 at = stream.offset;
                 end = at + stream.stored;
                 is_empty = true;
-                if (stream.is_raw) {
-                    block = {block.stream, stream.bytes, stream.bytes, true,         true,
-                             false,        false,        RAW,          stream.bytes, 0,
-                             {at, end},    {},           {},           {},           0};
-                    at = end;
-                    return FOUND;
-                }
+                if (stream.is_raw)
+                    return take_raw_stream(stream.bytes);
             }
             const uint32_t magic = load_little32(in + at);
             in_frame = magic == MAGIC;
