@@ -7,3 +7,8 @@ foreach(file ${files} ${PROJECT_BINARY_DIR}/libh5mill.so)
   get_filename_component(name ${file} NAME)
   file(CREATE_LINK ${file} ${package}/${name} SYMBOLIC)
 endforeach()
+
+# xarray finds its engines by the entry points of installed packages, as in pyproject.toml.
+file(WRITE ${package}.dist-info/METADATA "Name: h5mill\nVersion: ${PROJECT_VERSION}\n")
+file(WRITE ${package}.dist-info/entry_points.txt
+     "[xarray.backends]\nh5mill = h5mill.xarray_backend:Backend\n")

@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pages
 import pytest
+import xarray
 from built_package import run_script
 from harness import ROOT
 
@@ -26,4 +27,5 @@ def test_a_block_runs(mill, block, request):
     for run in range(2):
         mill.save(f"run_{run}.h5", {"entry/data/data": frames})
     np.save(mill.folder / "dark.npy", np.ones((8, 9), "f4"))
+    xarray.Dataset({"sst": (("time", "lat", "lon"), frames)}).to_netcdf(mill.folder / "sst.nc")
     run_script(mill, BLOCKS[block])

@@ -95,8 +95,10 @@ class Memory:
         }
 
 
-def compute_job(job: Job, options: Mapping[str, Any]) -> tuple[NDArray[Any], ...]:
-    with Context(options) as context:
+def compute_job(
+    job: Job, options: Mapping[str, Any], is_quiet: bool = False
+) -> tuple[NDArray[Any], ...]:
+    with Context(options, is_quiet) as context:
         results = _results(context, lib.h5mill_compute, job)
     arrays = []
     for i in range(lib.h5mill_results_count(results)):
