@@ -43,7 +43,7 @@ install(FILES ${PROJECT_SOURCE_DIR}/kernels/device/user_kernel.h
 # By pattern, because a checkout that has been worked in holds outputs and logs too.
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/jobs ${PROJECT_SOURCE_DIR}/slurm DESTINATION ${data}
         FILES_MATCHING REGEX "\\.(yaml|schema\\.json|c|cu|h|sbatch)$")
-install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs TYPE DOC FILES_MATCHING REGEX "\\.(md|png|svg)$")
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs TYPE DOC FILES_MATCHING REGEX "\\.(md|png|svg|ipynb)$")
 install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/LICENSE TYPE DOC)
 # h5mill's licence and that of the embedded font, under the name that Debian requires.
 file(READ ${PROJECT_SOURCE_DIR}/LICENSE licence)
