@@ -74,7 +74,7 @@ def test_the_licences_are_there():
 
 
 BESIDE_OTHERS = """
-import numpy as np
+import numpy as np, xarray
 x = np.arange(64 * 64, dtype="f4").reshape(64, 64)
 with h5py.File("latest.h5") as held_open:
     for name in ("deflate", "szip", "plugin"):
@@ -87,7 +87,7 @@ with h5py.File("latest.h5") as held_open:
 with netCDF4.Dataset("sst.nc", "w") as file:
     file.createDimension("n", 64)
     file.createVariable("sst", "f4", ("n",), compression="zlib")[:] = x[1]
-assert (np.asarray(h5mill.open("sst.nc", "sst")) == x[1]).all()
+assert (xarray.open_dataset("sst.nc", engine="h5mill").sst.values == x[1]).all()
 """
 # As some bindings of C++ and Fortran libraries load theirs.
 GLOBAL_HDF5 = """import ctypes, h5py
