@@ -21,9 +21,9 @@ h5mill_folder(kernels/device USES kernels/ir kernels/codecs
 h5mill_folder(kernels/cpu USES kernels/device)
 set(backends kernels/cpu)
 
-# Run-time compilers get these two headers as strings.
+# Run-time compilers get these headers as strings.
 set(embedded "#include \"kernels/device/source_text.h\"\n")
-foreach(header ir/scalar.h device/user_kernel.h)
+foreach(header ir/scalar.h device/fused_kernel.h device/user_kernel.h)
   get_filename_component(name ${header} NAME_WE)
   file(READ ${header} bytes HEX)
   string(REGEX REPLACE "(..)" "0x\\1," bytes "${bytes}")

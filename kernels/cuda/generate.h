@@ -1,12 +1,10 @@
 /* Fused kernels as CUDA C++. A thread takes one point of the kept axes and walks a stretch of the
- * reduced ones; `lanes` neighbouring threads share a stretch where the last axis is reduced, so
- * that their loads coalesce. Folds are on integers, so atomics cannot change their results. */
+ * reduced ones; mapping.h has the details. Folds are on integers, so atomics cannot change their
+ * results. */
 #pragma once
 
 #include "base/text.h"
-#include "kernels/ir/kernel.h"
-
-enum { THREADS_A_BLOCK = 256 };
+#include "kernels/cuda/mapping.h"
 
 /* A generated kernel takes one array of 64-bit parameters, laid out like this. */
 enum {

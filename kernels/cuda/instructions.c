@@ -155,7 +155,7 @@ static void write_window(const writer_t *writer, const instruction_t *instructio
     text_add(out, "}\n");
 }
 
-void write_flush(text_t *out, const instruction_t *fold, int position)
+void write_flush(text_t *out, const instruction_t *fold, int position, bool is_private)
 {
     const char *type = type_names[fold->dtype];
     if (fold->op == OP_ADD) /* unsigned, so that sums wrap around */
@@ -163,19 +163,28 @@ void write_flush(text_t *out, const instruction_t *fold, int position)
     static const char *const atomics[] = {
         [OP_ADD] = "Add", [OP_MINIMUM] = "Min", [OP_MAXIMUM] = "Max"};
     const char *atomic = atomics[fold->op];
-    text_add(out,
-             "if (bin%d >= 0 && total%d != none%d) atomic%s((%s *)(m%d + AT%d + bin%d * " I64
-             "), (%s)total%d);\n",
-             position, position, position, atomic, type, fold->operand[0], fold->operand[0],
-             position, fold->immediate, type, position);
+    text_add(out, "if (bin%d >= 0 && total%d != none%d) ", position, position, position);
+    if (is_private)
+        text_add(out, "private%s((%s *)&bins%d[set][bin%d]", atomic, type, position, position);
+    else
+        text_add(out, "atomic%s((%s *)(m%d + AT%d + bin%d * " I64 ")", atomic, type,
+                 fold->operand[0], fold->operand[0], position, fold->immediate);
+    text_add(out, ", (%s)total%d);\n", type, position);
 }
 
-static void write_fold(text_t *out, const instruction_t *fold, int position)
+static void write_fold(const writer_t *writer, const instruction_t *fold, int position)
 {
     const short_string_t total = format_short("total%d", position);
+    text_t *out = writer->out;
+    if (fold->bins && writer->mapping.private_bins) { /* cheaper than looking for runs */
+        text_add(out, "bin%d = v%d; total%d = v%d;\n", position, fold->arg[1], position,
+                 fold->arg[0]);
+        write_flush(out, fold, position, true);
+        return;
+    }
     if (fold->bins) { /* neighbours often share a bin: one atomic for the whole run */
         text_add(out, "if (v%d != bin%d) {\n", fold->arg[1], position);
-        write_flush(out, fold, position);
+        write_flush(out, fold, position, false);
         text_add(out, "bin%d = v%d; total%d = none%d; }\n", position, fold->arg[1], position,
                  position);
     }
@@ -199,7 +208,11 @@ void write_instruction(const writer_t *writer, int position)
         text_add(out, "v%d = WORD%d + AT%d;\n", position, operand, operand);
         break;
     case DO_LOAD:
-        text_add(out, "v%d = m%d[AT%d + " I64 "];\n", position, operand, operand, it->immediate);
+        if (writer->mapping.pack > 1)
+            text_add(out, "v%d = pack%d.item[item];\n", position, position);
+        else
+            text_add(out, "v%d = m%d[AT%d + " I64 "];\n", position, operand, operand,
+                     it->immediate);
         break;
     case DO_GATHER:
         text_add(out, "v%d = m%d[AT%d + v%d];\n", position, operand, operand, it->arg[0]);
@@ -231,10 +244,13 @@ void write_instruction(const writer_t *writer, int position)
                  PARAMETER_STATUS, it->immediate);
         break;
     case DO_STORE:
-        text_add(out, "m%d[AT%d] = v%d;\n", operand, operand, it->arg[0]);
+        if (writer->mapping.pack > 1)
+            text_add(out, "pack%d.item[item] = v%d;\n", position, it->arg[0]);
+        else
+            text_add(out, "m%d[AT%d] = v%d;\n", operand, operand, it->arg[0]);
         break;
     case DO_FOLD:
-        write_fold(out, it, position);
+        write_fold(writer, it, position);
         break;
     }
 }

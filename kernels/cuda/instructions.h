@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-#include "kernels/ir/kernel.h"
+#include "kernels/cuda/mapping.h"
 
 /* Formats for a signed and an unsigned 64-bit literal. */
 #define I64 "%" PRId64 "LL"
@@ -15,6 +15,7 @@ extern const char *const type_names[DTYPE_COUNT];
 typedef struct {
     text_t *out;
     const kernel_t *kernel;
+    mapping_t mapping;
 } writer_t;
 
 void write_instruction(const writer_t *writer, int position);
@@ -23,5 +24,5 @@ void write_instruction(const writer_t *writer, int position);
 void write_op(text_t *out, const char *target, op_t op, dtype_t dtype, const char *a, const char *b,
               const char *c);
 
-/* Folds what the thread has gathered into memory. */
-void write_flush(text_t *out, const instruction_t *fold, int position);
+/* Folds what the thread has gathered into the global bins, or into the private ones. */
+void write_flush(text_t *out, const instruction_t *fold, int position, bool is_private);

@@ -2,4 +2,4 @@
 #pragma once
 
 /* The contents of scalar.h and user_kernel.h, embedded by the build. */
-extern const char scalar_text[], user_kernel_text[];
+extern const char scalar_text[], fused_kernel_text[], user_kernel_text[];

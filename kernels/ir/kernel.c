@@ -13,6 +13,14 @@ void kernel_free(kernel_t *kernel)
     *kernel = (kernel_t){0};
 }
 
+bool kernel_does(const kernel_t *kernel, action_t action)
+{
+    for (int64_t i = 0; i < kernel->code.count; i++)
+        if (kernel->code.items[i].action == action)
+            return true;
+    return false;
+}
+
 instruction_t instruction_blank(action_t action, dtype_t dtype)
 {
     return (instruction_t){.action = action,

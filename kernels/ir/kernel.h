@@ -89,6 +89,9 @@ static inline bool has_axis(uint32_t axes, int axis)
 
 void kernel_free(kernel_t *kernel);
 
+/* Whether one of its instructions has this action. */
+bool kernel_does(const kernel_t *kernel, action_t action);
+
 dtype_t op_result_dtype(op_t op, dtype_t operands);
 
 /* An instruction with no arguments and no operands yet. */

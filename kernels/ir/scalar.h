@@ -130,6 +130,7 @@ enum { SUM_NOT_FINITE = 1 << 20 };
 /* Reads the double with these bits as a whole multiple of 2^-1074, and gives the `width` bits of
  * its magnitude from bit `position` up, with its sign. At position SUM_NOT_FINITE the digit is 1
  * for +inf and NaN, and one position further for -inf and NaN. */
+#ifndef __CUDACC_RTC__ /* fused_kernel.h has the GPU's */
 SCALAR i64 sum_digit(i64 bits, i64 position, i64 width)
 {
     /* Masks instead of branches, so that the CPU's loop vectorises. */
@@ -145,5 +146,6 @@ SCALAR i64 sum_digit(i64 bits, i64 position, i64 width)
         (exponent + 1) >> 11 & (is_nan | (which ^ negative ^ 1)) & all_if_below_64(which);
     return (i64)(((digit ^ (0 - negative)) + negative) | counted);
 }
+#endif
 
 #endif

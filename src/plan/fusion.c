@@ -5,9 +5,8 @@
 
 int64_t fuse_stride(const lowering_t *lowering, int buffer, int axis)
 {
-    const shape_t capacity = region_capacity(&lowering->pass->buffers.items[buffer].region);
     int64_t stride[MAX_RANK];
-    shape_strides(&capacity, stride);
+    buffer_strides(&lowering->pass->buffers.items[buffer], stride);
     return stride[axis];
 }
 
@@ -284,6 +283,14 @@ __attribute__((noinline)) static int window_value(lowering_t *lowering, const no
     return kernel_emit(kernel, &instruction);
 }
 
+/* Neighbouring threads of a GPU gather the same pixel of different frames. Where a kernel computes
+ * the frames anyway, it can store those side by side. */
+static void interleave(buffer_t *frames)
+{
+    frames->is_interleaved = frames->role == BUFFER_COMPUTED && frames->node->kind != NODE_REDUCE &&
+                             frames->node->kind != NODE_CALL;
+}
+
 __attribute__((noinline)) static int sparse_dot_value(lowering_t *lowering, const node_t *node,
                                                       axis_map_t map)
 {
@@ -293,6 +300,8 @@ __attribute__((noinline)) static int sparse_dot_value(lowering_t *lowering, cons
         dot.operand[1 + k] = whole_vector(lowering, node->operand[3 + k]);
     }
     const located_t frames = locate_whole_axis(lowering, node->operand[0], &map, 1);
+    if (!lowering->second_walk && !lowering->pass->on_cpu && frames.view.target[0] == 0)
+        interleave(&lowering->pass->buffers.items[frames.buffer]);
     dot.operand[0] = operand_at(lowering, &frames, &map);
     dot.immediate = stride_along(lowering, &frames, 1);
     return kernel_emit(lowering->kernel, &dot);

@@ -426,6 +426,18 @@ static void emit_step(lowering_t *lowering, int64_t first_index)
     PUSH(lowering->pass->steps, step);
 }
 
+static void keep_row_major_for_calls(const lowering_t *lowering)
+{
+    buffer_t *buffers = lowering->pass->buffers.items;
+    for (const statement_t *call = lowering->statements.items;
+         call < lowering->statements.items + lowering->statements.count; call++) {
+        if (call->kind != STATEMENT_CALL)
+            continue;
+        for (int64_t k = 0; k < call->input_count; k++)
+            buffers[lowering->inputs.items[call->first_input + k]].is_interleaved = false;
+    }
+}
+
 static status_t emit_steps(lowering_t *lowering, diag_t *diag)
 {
     for (int64_t i = 0; i < lowering->pass->buffers.count; i++) {
@@ -444,6 +456,7 @@ static status_t emit_steps(lowering_t *lowering, diag_t *diag)
             return STATUS_USAGE;
         }
     }
+    keep_row_major_for_calls(lowering);
     write_results_directly(lowering);
     lowering->second_walk = true;
     for (int level = 0, levels = assign_levels(lowering); level < levels; level++)

@@ -66,6 +66,8 @@ void batch_place(batch_t *batch, const pass_t *pass, int64_t number)
     for (int64_t i = 0; i < pass->buffers.count; i++) {
         const buffer_t *buffer = &pass->buffers.items[i];
         const bool filled = region_box(&buffer->region, batch->tile, &batch->box[i]);
+        if (buffer->is_interleaved)
+            buffer_strides(buffer, batch->box[i].stride);
         const bool is_result = buffer->is_carried || (ends_tile && buffer->role >= BUFFER_OUTPUT);
         batch->buffer_needed[i] = filled && (resident ? buffer->resident : is_result);
     }
@@ -85,6 +87,14 @@ void batch_free(batch_t *batch)
     free(batch->buffer_needed);
     free(batch->step_needed);
     *batch = (batch_t){0};
+}
+
+void buffer_strides(const buffer_t *buffer, int64_t stride[MAX_RANK])
+{
+    const shape_t capacity = region_capacity(&buffer->region);
+    shape_strides(&capacity, stride);
+    for (int axis = 0; buffer->is_interleaved && axis < capacity.rank; axis++)
+        stride[axis] = axis == 0 ? 1 : stride[axis] * capacity.extent[0];
 }
 
 char *buffer_address(const buffer_t *buffer, int field, arena_t arena)

@@ -55,6 +55,7 @@ typedef struct {
     /* The accumulator of the inner dimension, which lasts for a tile, in the resident memory. */
     bool is_carried;
     bool in_each_batch; /* of a tile, because such an accumulator needs it; else only in the last */
+    bool is_interleaved; /* axis 0 varies fastest, and the others follow in order */
     /* Of each field, in the resident memory or in a stream's workspace. */
     int64_t offset[MAX_FIELDS];
     int64_t bytes;
@@ -218,6 +219,8 @@ typedef struct {
     char *slot_in; /* for zero-copy loads */
 } arena_t;
 
+/* In elements. */
+void buffer_strides(const buffer_t *buffer, int64_t stride[MAX_RANK]);
 char *buffer_address(const buffer_t *buffer, int field, arena_t arena);
 /* From the start of a buffer to the end of the box's last element. */
 int64_t box_bytes(const box_t *box, dtype_t dtype);
