@@ -159,6 +159,8 @@ static void write_fold_end(const writer_t *writer, int position)
                 "0");
         text_add(out, "if (lane %% %d == 0) ", WARP_THREADS);
     } else if (writer->mapping.private_bins) {
+        if (fold_joins_runs(writer, fold))
+            write_flush(out, fold, position, true);
         text_add(out,
                  "__syncthreads();\nfor (bin%d = lane; bin%d < %" PRId64 "; bin%d += lanes) {\n"
                  "total%d = bins%d[set][bin%d];\n",

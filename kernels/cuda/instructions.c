@@ -172,19 +172,25 @@ void write_flush(text_t *out, const instruction_t *fold, int position, bool is_p
     text_add(out, ", (%s)total%d);\n", type, position);
 }
 
+bool fold_joins_runs(const writer_t *writer, const instruction_t *fold)
+{
+    const bool counts = writer->kernel->code.items[fold->arg[0]].action == DO_CONSTANT;
+    return counts || !writer->mapping.private_bins;
+}
+
 static void write_fold(const writer_t *writer, const instruction_t *fold, int position)
 {
     const short_string_t total = format_short("total%d", position);
     text_t *out = writer->out;
-    if (fold->bins && writer->mapping.private_bins) { /* cheaper than looking for runs */
+    if (fold->bins && !fold_joins_runs(writer, fold)) {
         text_add(out, "bin%d = v%d; total%d = v%d;\n", position, fold->arg[1], position,
                  fold->arg[0]);
         write_flush(out, fold, position, true);
         return;
     }
-    if (fold->bins) { /* neighbours often share a bin: one atomic for the whole run */
+    if (fold->bins) {
         text_add(out, "if (v%d != bin%d) {\n", fold->arg[1], position);
-        write_flush(out, fold, position, false);
+        write_flush(out, fold, position, writer->mapping.private_bins > 0);
         text_add(out, "bin%d = v%d; total%d = none%d; }\n", position, fold->arg[1], position,
                  position);
     }

@@ -24,5 +24,9 @@ void write_instruction(const writer_t *writer, int position);
 void write_op(text_t *out, const char *target, op_t op, dtype_t dtype, const char *a, const char *b,
               const char *c);
 
+/* Whether a thread's run of terms with one bin takes one atomic. Private bins are so cheap that it
+ * pays only for a histogram, where all threads may count in the same bin. */
+bool fold_joins_runs(const writer_t *writer, const instruction_t *fold);
+
 /* Folds what the thread has gathered into the global bins, or into the private ones. */
 void write_flush(text_t *out, const instruction_t *fold, int position, bool is_private);
