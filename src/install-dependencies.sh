@@ -95,7 +95,9 @@ install_python_packages() {
     cmp -s tests/requirements.txt "$stamp" && return 0
     say "installing the Python packages of the tests into .venv"
     [[ -x .venv/bin/pip ]] || python3 -m venv .venv
-    .venv/bin/python -m pip install --quiet --disable-pip-version-check -r tests/requirements.txt
+    # Most of their modules are never imported, and Python compiles the others when they are.
+    .venv/bin/python -m pip install --quiet --disable-pip-version-check --no-compile \
+        -r tests/requirements.txt
     cp tests/requirements.txt "$stamp"
 }
 

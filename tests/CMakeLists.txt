@@ -1,9 +1,9 @@
-# Each unit/test_*.c and each */test_*.py is one test. Exit status 77 means skipped.
+# Each unit/test_*.c is one test, and so are a few of the */test_*.py. Exit status 77 means skipped.
 
 # These start first, so that no core idles at the end.
 set(long_tests test_kills test_resume test_workflows test_elementwise test_reductions test_random
     test_scaling test_faults test_manual test_memory test_netcdf_outputs test_same_bits
-    test_reconstruct test_find_centre)
+    test_reconstruct test_find_centre test_ring_pull test_ring_stress test_ring_upload)
 # These mostly wait for time-outs or for Slurm. They take one of ctest's slots, and the others two.
 set(waiting_tests test_slurm test_shared_files test_lock test_progress)
 # What `run.sh quick` runs. Of a folder that has no test here it runs all.
@@ -94,23 +94,56 @@ else()
   find_program(H5MILL_PYTHON python3)
   set(python ${H5MILL_PYTHON})
 endif()
-if(python)
-  file(GLOB suites CONFIGURE_DEPENDS */test_*.py)
-  list(JOIN quick_tests "|" quick_names)
-  foreach(source ${suites})
-    get_filename_component(name ${source} NAME_WE)
-    get_filename_component(folder ${source} DIRECTORY)
-    file(GLOB chosen RELATIVE ${folder} ${folder}/test_*.py)
-    list(FILTER chosen INCLUDE REGEX "^(${quick_names})\\.py$")
-    set(is_quick FALSE)
-    if(name IN_LIST quick_tests OR NOT chosen)
-      set(is_quick TRUE)
+
+# The test is named after its files.
+function(h5mill_add_pytest folder is_quick)
+  list(TRANSFORM ARGN APPEND .py OUTPUT_VARIABLE files)
+  list(JOIN files + test)
+  list(TRANSFORM files PREPEND ${folder}/)
+  add_test(NAME ${test} COMMAND ${python} -m pytest -q -p no:cacheprovider ${files}
+           WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(${test} PROPERTIES TIMEOUT 900 LABELS program COST 500
+                       ENVIRONMENT H5MILL=${PROJECT_BINARY_DIR}/h5mill)
+  h5mill_schedule(${test} ${ARGV2} ${is_quick})
+endfunction()
+
+# Starting Python takes longer than the tests of many a file, so up to five files share a process.
+function(h5mill_add_pytests folder is_quick)
+  set(shared "")
+  foreach(name IN LISTS ARGN)
+    if(name IN_LIST long_tests OR name IN_LIST waiting_tests)
+      h5mill_add_pytest(${folder} ${is_quick} ${name})
+      continue()
     endif()
-    add_test(NAME ${name}.py COMMAND ${python} -m pytest -q -p no:cacheprovider ${source}
-             WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-    set_tests_properties(${name}.py PROPERTIES TIMEOUT 900 LABELS program
-                         ENVIRONMENT H5MILL=${PROJECT_BINARY_DIR}/h5mill)
-    h5mill_schedule(${name}.py ${name} ${is_quick})
+    list(APPEND shared ${name})
+    list(LENGTH shared count)
+    if(count EQUAL 5)
+      h5mill_add_pytest(${folder} ${is_quick} ${shared})
+      set(shared "")
+    endif()
+  endforeach()
+  if(shared)
+    h5mill_add_pytest(${folder} ${is_quick} ${shared})
+  endif()
+endfunction()
+
+if(python)
+  file(GLOB folders CONFIGURE_DEPENDS */test_*.py)
+  list(TRANSFORM folders REPLACE "/[^/]*$" "")
+  list(REMOVE_DUPLICATES folders)
+  list(JOIN quick_tests "|" quick_names)
+  foreach(folder IN LISTS folders)
+    file(GLOB quick RELATIVE ${folder} ${folder}/test_*.py)
+    list(TRANSFORM quick REPLACE "\\.py$" "")
+    set(others ${quick})
+    list(FILTER quick INCLUDE REGEX "^(${quick_names})$")
+    list(FILTER others EXCLUDE REGEX "^(${quick_names})$")
+    if(quick)
+      h5mill_add_pytests(${folder} TRUE ${quick})
+      h5mill_add_pytests(${folder} FALSE ${others})
+    else()
+      h5mill_add_pytests(${folder} TRUE ${others})
+    endif()
   endforeach()
 else()
   message(STATUS "Python not found: the tests of the whole program are left out")

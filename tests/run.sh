@@ -18,6 +18,8 @@ cores=$(nproc)
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 # Otherwise mpirun lingers for two seconds after every run that is meant to fail.
 export OMPI_MCA_odls_base_sigkill_timeout=0
+# Many container images set this, and each test would then compile its modules again.
+unset PYTHONDONTWRITEBYTECODE
 
 # Older sanitizers crash under the wider address randomisation of newer kernels.
 fixed_addresses=(setarch "$(uname -m)" --addr-no-randomize)
