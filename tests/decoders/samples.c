@@ -19,6 +19,7 @@
 
 int64_t random_below(random_t *random, int64_t end)
 {
+    REQUIRE(end > 0);
     random->state = random->state * 6364136223846793005U + 1442695040888963407U;
     return (int64_t)((random->state >> 24) % (uint64_t)end);
 }
