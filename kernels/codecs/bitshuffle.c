@@ -118,12 +118,22 @@ AVX2_INLINE void unshuffle_tile(uint8_t *elements, const uint8_t *planes, int64_
     _Alignas(VECTOR) uint8_t bytes[8][TILE];
     __m256i row[8];
     for (int64_t byte = 0; byte < size; byte++) {
-        for (int bit = 0; bit < 8; bit++)
+        uint8_t *const to = size == 1 ? elements : bytes[byte];
+        __m256i any = _mm256_setzero_si256();
+        for (int bit = 0; bit < 8; bit++) {
             row[bit] = load(planes + (8 * byte + bit) * plane);
+            any = _mm256_or_si256(any, row[bit]);
+        }
+        /* The high bytes of photon counts are mostly zero. */
+        if (byte > 0 && _mm256_testz_si256(any, any)) {
+            for (int i = 0; i < TILE; i += VECTOR)
+                store(to + i, any);
+            continue;
+        }
         exchange_bits(row, 1, 0x55);
         exchange_bits(row, 2, 0x33);
         exchange_bits(row, 4, 0x0f);
-        store_interleaved(size == 1 ? elements : bytes[byte], row, 8);
+        store_interleaved(to, row, 8);
     }
     for (int64_t i = 0; size > 1 && i < TILE; i += VECTOR) {
         for (int64_t byte = 0; byte < size; byte++)
