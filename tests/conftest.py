@@ -31,7 +31,8 @@ def pytest_configure(config):
 
 def pytest_sessionfinish(session, exitstatus):
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
-    if exitstatus != 0 or reporter is None or hasattr(session.config, "workerinput"):
+    went_well = exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
+    if not went_well or reporter is None or hasattr(session.config, "workerinput"):
         return
     if reporter.stats.get("skipped") and not reporter.stats.get("passed"):
         session.exitstatus = ALL_SKIPPED

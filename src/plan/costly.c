@@ -110,11 +110,20 @@ static double least_saving(const node_t *node)
     return fmax(LEAST_WORK_A_BYTE * (double)node_bytes(node), LEAST_WORK);
 }
 
+/* A trial plans the whole job again, which is worth it only for a saving that is greater. This
+ * counts nodes and reads no clock, since all ranks and a resume must decide alike. */
+static double trial_work(const planner_t *planner)
+{
+    enum { WORK_A_NODE = 400000, FREE_NODES = 256 }; /* so few are planned in milliseconds */
+    const double nodes = (double)max64(0, planner->graph->nodes.count - FREE_NODES);
+    return nodes * WORK_A_NODE * (planner->limits->shares_host_memory ? 1 : GPU_SPEEDUP);
+}
+
 /* The node that promises to save most, or NULL. */
 static node_t *best_candidate(planner_t *planner, const usage_t *usage, const bool *tried)
 {
     node_t *best = NULL;
-    double best_gain = 0;
+    double best_gain = trial_work(planner);
     for (int64_t id = 0; id < planner->graph->nodes.count; id++) {
         if (usage[id].passes < 2 || !usage[id].ends_common)
             continue;

@@ -74,6 +74,15 @@ def test_the_disk_is_for_what_takes_longer_to_compute(mill, size, backend, kept)
     assert [place for place, _ in arrays(steps)] == kept
 
 
+@pytest.mark.parametrize(("size", "kept"), [(3, []), (15, [512])])
+def test_a_long_job_is_planned_again_only_for_a_large_saving(mill, cuda_build, size, kept):
+    long = [" + ".join(f"x[{i}, {k}] * {50 * i + k}" for k in range(50)) for i in range(5)]
+    steps = steps_of(
+        mill, f"median_filter(x, (1, {size}, {size}))", WITH_EXTREMES + long, backend="cuda"
+    )
+    assert [size for _, size in arrays(steps)] == kept
+
+
 @pytest.mark.parametrize(
     ("ranks", "options", "others"),
     [
