@@ -105,44 +105,57 @@ def time_reduction(folder, arguments):
 
 
 class H5pyBatches:
-    """A worker decodes a whole batch straight into shared memory, which saves collating it."""
+    """A worker decodes a whole batch straight into shared memory, which saves collating it. That
+    memory is new, as is usual for a DataLoader, or else a slot of `ring`."""
 
-    def __init__(self, path):
-        self.path, self.data = path, None
+    def __init__(self, path, ring=None):
+        self.path, self.ring, self.data = path, ring, None
 
-    def __getitem__(self, rows):
+    def __getitem__(self, task):
         import torch
 
+        number, rows = task
         if self.data is None:
             self.data = h5py.File(self.path, rdcc_nbytes=0)["data"]
-        storage = torch.UntypedStorage._new_shared(len(rows) * self.data.nbytes // len(self.data))
-        frames = torch.empty(0, dtype=torch.uint16).set_(storage).view(-1, *self.data.shape[1:])
+        if self.ring is None:
+            memory = torch.UntypedStorage._new_shared(
+                len(rows) * self.data.nbytes // len(self.data)
+            )
+            frames = torch.empty(0, dtype=torch.uint16).set_(memory).view(-1, *self.data.shape[1:])
+        else:
+            frames = self.ring[number % len(self.ring)]
         for frame, row in zip(frames.numpy(), rows):
             self.data.read_direct(frame, row)
-        return frames, torch.tensor(rows)
+        return frames if self.ring is None else None
 
 
 def time_batches(folder, arguments):
-    """Each side's first epoch starts its processes or its GPU, and fills its pinned memory pool."""
+    """Each side's first epoch starts its processes or its GPU, and pins its memory. A DataLoader
+    copies each batch to pinned memory. With a ring that is pinned once, h5py does not need that."""
     import torch
 
     path, distinct = source(w.detector, folder, arguments.frames)
     checksums = distinct.reshape(w.DISTINCT, -1).view("i8").sum(axis=1)
     device = "cpu" if arguments.backend == "cpu" else "cuda"
-    size, order = arguments.batch, []
-    loader = torch.utils.data.DataLoader(
-        H5pyBatches(path),
-        batch_size=None,
-        sampler=order,
-        num_workers=CORES,
-        pin_memory=device == "cuda",
-        persistent_workers=True,
-    )
+    size, tasks = arguments.batch, []
+    how = {"batch_size": None, "sampler": tasks, "num_workers": CORES, "persistent_workers": True}
+    ring = torch.empty(2 * CORES + 2, size, *distinct.shape[1:], dtype=torch.uint16).share_memory_()
+    usual = torch.utils.data.DataLoader(H5pyBatches(path), pin_memory=device == "cuda", **how)
+    in_ring = torch.utils.data.DataLoader(H5pyBatches(path, ring), **how)
+    iter(in_ring)  # forks, before the ring is pinned
+    if device == "cuda":
+        torch.cuda.check_error(
+            torch.cuda.cudart().cudaHostRegister(ring.data_ptr(), ring.nbytes, 0)
+        )
 
-    def with_h5py(seed, frames):
-        order[:] = np.random.default_rng(seed).permutation(frames).reshape(-1, size).tolist()
-        for batch, rows in loader:
-            yield batch.to(device, non_blocking=True), rows.numpy().copy()
+    def with_h5py(loader, seed, frames):
+        order = np.random.default_rng(seed).permutation(frames).reshape(-1, size)
+        tasks[:] = enumerate(order.tolist())
+        for number, batch in enumerate(loader):
+            if batch is None:  # the slot is filled again soon, so wait for its upload
+                yield ring[number % len(ring)].to(device), order[number]
+            else:
+                yield batch.to(device, non_blocking=True), order[number]
 
     def with_h5mill(seed, frames):
         x = h5mill.open(path, "data")[:frames]
@@ -156,13 +169,18 @@ def time_batches(folder, arguments):
         assert np.array_equal(sums.cpu(), checksums[rows % w.DISTINCT])
         assert np.array_equal(np.sort(rows), np.arange(frames))
 
-    for name, side, epochs in [("h5mill", with_h5mill, 3), ("h5py", with_h5py, 1)]:
+    sides = {
+        "h5mill": (with_h5mill, 3),
+        "h5py with a pinned ring": (functools.partial(with_h5py, in_ring), 3),
+        "h5py with pin_memory": (functools.partial(with_h5py, usual), 1),
+    }
+    for name, (side, epochs) in sides.items():
         first, _ = clocked(epoch, side, 0, min(arguments.frames, 2 * CORES * size))
         print(f"a first, short epoch, {name}: {first:.2f} s")
         times = [clocked(epoch, side, 1 + i, arguments.frames)[0] for i in range(epochs)]
         seconds = statistics.median(times)
         rate = distinct[0].nbytes * arguments.frames / seconds / 1e9
-        print(f"an epoch in batches of {size}, {name}: {seconds:.2f} s, {rate:.1f} GB/s")
+        print(f"an epoch in batches of {size}, {name}: {seconds:.3f} s, {rate:.1f} GB/s")
 
 
 def time_asarray(folder, arguments):
