@@ -227,7 +227,8 @@ def test_long_chains_pickles_and_text(x):
     assert_equal(chain.compute(), X + 300)
     assert [int(row[0, 0]) for row in x[:3]] == list(X[:3, 0, 0])
     text = repr(np.sqrt(x) + np.ones(6))
-    assert all(part in text for part in ["(12, 5, 6) float64", "sqrt(x0)", "run_*.h5:/data"])
+    assert "(12, 5, 6) float64, 2,880 bytes" in text
+    assert "sqrt(x0)" in text and "run_*.h5:/data" in text
 
 
 def test_a_job_file(mill, x, monkeypatch):

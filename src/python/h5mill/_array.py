@@ -130,7 +130,7 @@ class Array(Lazy):
             return f"<h5mill.Array that cannot be computed: {error}>"
         size = "of a shape that depends on the values" if shape is None else f"{shape}"
         if shape is not None and dtype is not None:
-            size += f" {dtype}, {self.nbytes / 1e6:,.1f} MB"
+            size += f" {dtype}, {self.nbytes:,} bytes"
         writer = JobWriter([self._node])
         lines = [] if isinstance(self._node, Input) else [writer.texts[self._node]]
         lines += [f"{name} = {text}" for name, text in reversed(writer.sections["let"].items())][:8]
