@@ -4,6 +4,7 @@
 #   lint      clang-format, clang-tidy, shellcheck, ruff, mypy and the scripts tests/lint_*.py
 #   test      the suite, built with warnings as errors
 #   package   installs a clone and makes its Debian package, then uses both without the build
+#   hdf5      builds against the current HDF5, and tests reading with it; needs conda
 #   wheel     builds the wheel, and tests it and its current HDF5; needs PyPI and conda-forge
 #   sanitize  a thinner suite under AddressSanitizer and UBSan, built without CUDA
 #   threads   the ring's tests under ThreadSanitizer
@@ -12,7 +13,7 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
-all_stages=(install lint test package wheel sanitize threads fuzz)
+all_stages=(install lint test package hdf5 wheel sanitize threads fuzz)
 builds=${H5MILL_BUILDS:-build}
 cores=$(nproc)
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
@@ -104,6 +105,19 @@ stage_package() {
     tests/package.sh
 }
 
+# With the options of the package stage, so that only what includes HDF5 is compiled again. The
+# wheel stage tests more inputs, and the outputs, with such an HDF5.
+stage_hdf5() {
+    if [[ -z $(type -P micromamba mamba conda) ]]; then
+        outcome="skipped (no conda, mamba or micromamba)"
+        return
+    fi
+    src/build-with-current-hdf5.sh "$builds/hdf5" -DH5MILL_WERROR=ON -DH5MILL_CUDA=OFF \
+        -DCMAKE_C_FLAGS_RELEASE=-O0
+    H5MILL=$builds/hdf5/h5mill .venv/bin/python -m pytest -q -p no:cacheprovider \
+        tests/inputs/test_new_formats.py
+}
+
 stage_wheel() {
     tests/wheel.sh "$builds/wheel"
 }
@@ -144,8 +158,8 @@ for stage; do
 done
 for stage; do
     echo "== $stage"
-    started=$SECONDS
+    started=$SECONDS outcome=passed
     use_faster_tools
     "stage_$stage"
-    echo "== $stage passed in $((SECONDS - started)) s"
+    echo "== $stage $outcome in $((SECONDS - started)) s"
 done
