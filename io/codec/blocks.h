@@ -12,6 +12,11 @@ static inline int64_t load_big32(const uint8_t *at)
     return (int64_t)((uint32_t)at[0] << 24 | (uint32_t)at[1] << 16 | (uint32_t)at[2] << 8 | at[3]);
 }
 
+static inline uint32_t load_little32(const uint8_t *at)
+{
+    return __builtin_bswap32((uint32_t)load_big32(at));
+}
+
 typedef struct {
     int64_t decoded_bytes, block_bytes;
 } blocks_header_t;

@@ -68,12 +68,11 @@ static bool describe(const filter_t *filter, const uint8_t *header, chunk_scheme
     if (!header)
         return true;
     const unsigned flags = header[2];
-    const int64_t size = header[3],
-                  block_bytes = __builtin_bswap32((uint32_t)load_big32(header + 8));
+    const int64_t size = header[3], block_bytes = load_little32(header + 8);
     if (header[0] != BLOSC_VERSION_FORMAT || header[1] != 1 ||
         flags & (BLOSC_MEMCPYED | RESERVED) ||
-        __builtin_bswap32((uint32_t)load_big32(header + 4)) != scheme->expanded_bytes ||
-        size == 0 || block_bytes == 0 || block_bytes > scheme->expanded_bytes || block_bytes % size)
+        load_little32(header + 4) != scheme->expanded_bytes || size == 0 || block_bytes == 0 ||
+        block_bytes > scheme->expanded_bytes || block_bytes % size)
         return false;
     scheme->block_bytes = block_bytes;
     if (!(flags & NOT_SPLIT) && size <= MOST_SPLITS && block_bytes / size >= LEAST_SPLIT_BYTES)

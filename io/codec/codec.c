@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "io/codec/table.h"
-#include "kernels/codecs/encoding.h"
+#include "kernels/codecs/batch.h"
 
 #define ADDRESS_OF(name) &(name),
 static const codec_t *const codecs[] = {CODECS(ADDRESS_OF) NULL};
@@ -46,7 +46,7 @@ device_codec_t compression_on_device(const storage_t *storage, dtype_t dtype)
 {
     const codec_t *codec = codec_of_compression(storage->compression);
     if (!codec || !codec->encoder->on_device || storage->chunks.rank > COMPRESSED_RANK ||
-        dtype_size(dtype) > ENCODING_MAX_ELEMENT)
+        dtype_size(dtype) > COMPRESSED_MAX_ELEMENT)
         return DEVICE_CODEC_NONE;
     return codec->encoder->on_device(storage, dtype_size(dtype));
 }

@@ -29,7 +29,7 @@ static status_t strip_checksum(bytes_t *stored, diag_t *diag)
     if (stored->count < FLETCHER_BYTES)
         return FAIL(diag, "it is too short to hold its fletcher32 checksum");
     stored->count -= FLETCHER_BYTES;
-    const uint32_t expected = __builtin_bswap32((uint32_t)load_big32(stored->data + stored->count));
+    const uint32_t expected = load_little32(stored->data + stored->count);
     const uint32_t sum = fletcher32(*stored);
     /* HDF5 before 1.6.3 swapped the bytes of each half, and later ones accept that. */
     if (expected != sum && expected != ((sum & 0x00ff00ffU) << 8 | (sum >> 8 & 0x00ff00ffU)))

@@ -47,7 +47,7 @@ static status_t decode_sized(decoding_t *decoding, diag_t *diag)
     const bytes_t stored = decoding->stored;
     if (stored.count <= SIZE_BYTES || stored.count > INT32_MAX)
         return FAIL(diag, "its LZ4 stream has an impossible length");
-    const int64_t bytes = __builtin_bswap32((uint32_t)load_big32(stored.data));
+    const int64_t bytes = load_little32(stored.data);
     if (bytes > min64(decoding->capacity, INT32_MAX))
         return FAIL(diag, "its LZ4 header is damaged");
     const bytes_t block = {.data = stored.data + SIZE_BYTES, .count = stored.count - SIZE_BYTES};

@@ -1,14 +1,12 @@
 /* Which pipelines a device decodes, and how. */
 #include <string.h>
 
+#include <blosc.h>
+
 #include "io/codec/block_index.h"
 #include "kernels/codecs/lz77.h"
 
-enum {
-    MOST_ELEMENT_SIZE = 8, /* the kernels hold an element in one integer */
-    BLOSC_HEADER_BYTES = 16,
-    LEAST_BITSHUFFLE_CHUNK = 16000,
-};
+enum { LEAST_BITSHUFFLE_CHUNK = 16000 };
 
 static bool describe_filters(const pipeline_t *pipeline, const uint8_t *header,
                              chunk_scheme_t *scheme)
@@ -36,7 +34,7 @@ const device_part_t *codec_device_decoder(const pipeline_t *pipeline, int64_t el
                                .chunk_bytes = chunk_bytes,
                                .expanded_bytes = chunk_bytes,
                                .splits = 1};
-    if (element_size > MOST_ELEMENT_SIZE || !describe_filters(pipeline, header, scheme))
+    if (element_size > COMPRESSED_MAX_ELEMENT || !describe_filters(pipeline, header, scheme))
         return NULL;
     if (scheme->block_bytes == 0)
         scheme->block_bytes = scheme->expanded_bytes;
@@ -53,7 +51,7 @@ bool device_takes_chunk(const device_part_t *device, const chunk_scheme_t *schem
     const int64_t checksum = scheme->fletcher == FLETCHER_OF_STORED ? FLETCHER_BYTES : 0;
     /* What Blosc cannot shrink it copies, under a header that says so. */
     if (scheme->framing == FRAMING_BLOSC &&
-        stored_bytes - checksum == scheme->expanded_bytes + BLOSC_HEADER_BYTES)
+        stored_bytes - checksum == scheme->expanded_bytes + BLOSC_MIN_HEADER_LENGTH)
         return false;
     return stored_bytes > scheme->header_bytes + checksum &&
            (device != &lz77_device || stored_bytes < LZ77_MOST_STORED);

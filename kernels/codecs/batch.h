@@ -15,6 +15,7 @@ typedef enum {
 
 enum {
     COMPRESSED_RANK = 4,          /* arrays of fewer axes get leading axes of extent 1 */
+    COMPRESSED_MAX_ELEMENT = 8,   /* bytes; the kernels hold an element in one integer */
     COMPRESSED_MAX_BLOCK = 32768, /* decoded bytes */
     COMPRESSED_SLACK = 64,        /* readable bytes behind the last stored byte */
 };

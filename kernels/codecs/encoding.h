@@ -6,7 +6,6 @@
 #include "kernels/codecs/batch.h"
 
 enum {
-    ENCODING_MAX_ELEMENT = 8,    /* bytes; the kernels hold an element in one integer */
     ENCODING_BLOCK_BYTES = 8192, /* bitshuffle's default */
     DEFLATE_SEGMENT_BYTES = 32768,
 };

@@ -51,11 +51,6 @@ static int64_t least_tasks(const pass_t *pass, const limits_t *limits)
     return min64(max64(tasks, LEAST_TASKS), GOOD_TASKS);
 }
 
-static int64_t own_batches(const pass_t *pass, const limits_t *limits)
-{
-    return ceil_div(pass->tiles, limits->ranks) * batches_a_tile(pass);
-}
-
 /* Measures the present tile, and gives it the streams that it needs, as far as they fit. Returns
  * how many tasks are then under way, or 0 if even one stream does not fit. */
 static int64_t provide_streams(pass_t *pass, const pass_t *before, intermediates_t *intermediates,
@@ -67,7 +62,7 @@ static int64_t provide_streams(pass_t *pass, const pass_t *before, intermediates
     for (int64_t streams = limits->streams ? before->streams : max64(wanted, before->streams);
          streams >= (limits->streams ? before->streams : 1); streams--) {
         pass->slots = limits->buffers ? before->slots
-                                      : min64(streams + SPARE_SLOTS, own_batches(pass, limits));
+                                      : min64(streams + SPARE_SLOTS, batches_a_rank(pass, limits));
         pass->streams = min64(streams, pass->slots);
         if (pass_fits(pass, intermediates, limits))
             return tasks * pass->streams;

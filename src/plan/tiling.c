@@ -90,7 +90,7 @@ static void lower(search_t *search)
     pass_t *pass = search->pass;
     const limits_t *limits = search->limits;
     pass_measure(pass, search->intermediates);
-    const int64_t own_batches = ceil_div(pass->tiles, limits->ranks) * batches_a_tile(pass);
+    const int64_t own_batches = batches_a_rank(pass, limits);
     const int64_t host = search->within_soft_limit ? limits->host_soft_limit : limits->host_memory;
     pass->slots = min64(search->slots, own_batches);
     pass->streams = min64(search->streams, pass->slots);
@@ -459,8 +459,7 @@ static tiling_t search_tile(search_t *search)
 static void deepen(search_t *search, int64_t slots)
 {
     pass_t *pass = search->pass;
-    while (pass->slots <
-           min64(slots, ceil_div(pass->tiles, search->limits->ranks) * batches_a_tile(pass))) {
+    while (pass->slots < min64(slots, batches_a_rank(pass, search->limits))) {
         pass->slots++;
         if (!fits(search)) {
             pass->slots--;

@@ -19,6 +19,11 @@ typedef struct {
     lending_t lending;       /* of the caller's dataset number 0 */
 } limits_t;
 
+static inline int64_t batches_a_rank(const pass_t *pass, const limits_t *limits)
+{
+    return ceil_div(pass->tiles, limits->ranks) * batches_a_tile(pass);
+}
+
 /* With the pass's present depth, and all arrays that are held in memory. */
 memory_use_t pass_memory(const pass_t *pass, const intermediates_t *intermediates,
                          const limits_t *limits);
