@@ -2,7 +2,6 @@
 on the emulator."""
 
 import itertools
-import json
 import subprocess
 
 import h5py
@@ -10,7 +9,7 @@ import harness
 import hdf5plugin
 import numpy as np
 import pytest
-from harness import CORPUS, PROGRAM, Stored
+from harness import CORPUS, PROGRAM, Stored, plan
 
 SHAPE, CHUNKS = (16, 90, 202), (1, 90, 101)
 DEFLATE = {"compression": "gzip", "shuffle": True}
@@ -42,12 +41,6 @@ def how():
 
 def counts(dtype="u2", shape=SHAPE):
     return np.random.default_rng(5).poisson(0.7, shape).astype(dtype)
-
-
-def plan(mill, job, *options, backend=None, **how):
-    arguments = ["check", mill.job_file(job), "-o", "unused.h5", "--report", "plan.json"]
-    mill.succeed(*arguments, "--backend", backend or harness.backend(), *options, **how)
-    return json.loads((mill.folder / "plan.json").read_text())["steps"]
 
 
 def on_device(steps):

@@ -25,7 +25,7 @@ from samples import BITSHUFFLE_LZ4, counts
 # How a command starts, and why it is not run.
 NOT_RUN = {
     r"jobs/demo\.sh": "installs packages and builds",
-    r"src/build-with-current-hdf5\.sh": "builds, and needs the network",
+    r"src/build-with-current-hdf5\.sh": "builds; the hdf5 stage of tests/run.sh runs it",
     r"pip ": "builds; the wheel stage of tests/run.sh does the same",
     r"src/install-dependencies\.sh|(sudo )?apt ": "installs packages",
     r"tests/run\.sh|ctest |\S*python -m pytest |build\S*/tests/fuzz/": "runs the tests",

@@ -4,8 +4,8 @@ import h5py
 import harness
 import numpy as np
 import pytest
-from harness import memory
-from test_held import kept_by, plan
+from harness import memory, plan
+from test_held import kept_by
 
 SCALED = "uint8((v - min(v)) / (max(v) - min(v)) * 255)"
 WITH_EXTREMES = ["v", "min(v)", "max(v)", SCALED]

@@ -1,13 +1,11 @@
 """Large intermediates on the device, in host memory and in scratch files."""
 
-import json
-
 import h5py
 import harness
 import numpy as np
 import pytest
 from compare import assert_same
-from harness import Stored, memory, thin
+from harness import Stored, memory, plan, thin
 from samples import BITSHUFFLE_LZ4, DEFLATE, counts
 from trial import build_called
 
@@ -26,18 +24,6 @@ def frames(array, codec=DEFLATE):
 
 def large(keeps):
     return [kept for kept in keeps if kept["bytes"] > X.nbytes / 3]
-
-
-def plan(mill, job, *options, backend=None, **how):
-    call = [
-        "check",
-        mill.job_file(job),
-        "-o",
-        "unused.h5",
-        "--backend",
-        backend or harness.backend(),
-    ]
-    return json.loads(mill.succeed(*call, "--json", *options, **how).stdout)["steps"]
 
 
 def kept_by(steps):

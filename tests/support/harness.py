@@ -72,6 +72,13 @@ def corpus_file(name):
     return CORPUS / name
 
 
+def plan(mill, job, *options, backend=None, **how):
+    """The steps that `check` gives, by default for the back end under test."""
+    chosen = backend or os.environ["H5MILL_TEST_BACKEND"]
+    call = ["check", mill.job_file(job), "-o", "unused.h5", "--backend", chosen]
+    return json.loads(mill.succeed(*call, "--json", *options, **how).stdout)["steps"]
+
+
 def memory(size):
     return ("--host-memory", size, "--device-memory", size)
 
