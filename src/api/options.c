@@ -17,6 +17,7 @@ typedef enum {
     TAKES_COUNT,
     TAKES_INDEX,
     TAKES_SIZE,
+    TAKES_SECONDS,
     TAKES_BACKEND
 } value_type_t;
 
@@ -45,6 +46,9 @@ static const context_option_t context_options[] = {
     OPTION("resume", TAKES_FLAG, resume),
     OPTION("shards", TAKES_FLAG, shards),
     OPTION("no-sync", TAKES_FLAG, no_sync),
+    OPTION("follow", TAKES_SECONDS, follow),
+    OPTION("snapshot", TAKES_TEXT, snapshot),
+    OPTION("rank-timeout", TAKES_SECONDS, rank_timeout),
     OPTION("json", TAKES_FLAG, json),
     OPTION("report", TAKES_TEXT, report),
     OPTION("trace", TAKES_TEXT, trace),
@@ -107,6 +111,16 @@ static status_t parse_size(const char *name, const char *text, int64_t *size, di
     return STATUS_OK;
 }
 
+static status_t parse_seconds(const char *name, const char *text, double *seconds, diag_t *diag)
+{
+    char *end = NULL;
+    const double number = text ? strtod(text, &end) : 0;
+    if (text && (*end || !(number > 0)))
+        return REFUSE(diag, "--%s takes a positive number of seconds, not '%s'", name, text);
+    *seconds = number;
+    return STATUS_OK;
+}
+
 static status_t parse_backend(const char *text, backend_choice_t *backend, diag_t *diag)
 {
     static const char *const names[] = {
@@ -132,6 +146,8 @@ static status_t store(run_options_t *options, const context_option_t *option, co
         return parse_count(option, value, member, diag);
     case TAKES_SIZE:
         return parse_size(option->name, value, member, diag);
+    case TAKES_SECONDS:
+        return parse_seconds(option->name, value, member, diag);
     case TAKES_BACKEND:
         return parse_backend(value, member, diag);
     case TAKES_TEXT:
@@ -164,5 +180,6 @@ void options_free(run_options_t *options)
 {
     free(options->report);
     free(options->trace);
+    free(options->snapshot);
     free(options->command);
 }

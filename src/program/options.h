@@ -31,6 +31,9 @@ typedef struct {
     int64_t buffers, streams, batch, threads;
     int64_t device;                     /* 1 + its index */
     int64_t host_memory, device_memory; /* bytes a rank */
+    double follow;       /* the most seconds to wait for a frame; 0 for finished inputs */
+    double rank_timeout; /* the seconds after which a silent rank counts as frozen */
+    char *snapshot;      /* a path, or NULL */
     bool overwrite, resume, shards, no_sync, json;
     bool binds_cores;     /* the calling thread may be moved to the cores near the GPU */
     char *report, *trace; /* paths, or NULL */
