@@ -48,6 +48,12 @@ status_t sinks_end_interval(execution_t *execution, diag_t *diag);
 /* Between two intervals: saves a checkpoint with what the sinks hold so far. */
 status_t sinks_save(execution_t *execution, const pass_t *pass,
                     array_writer_t *const *array_writers, diag_t *diag);
+/* Whether it is a fold or a small intermediate. Not collective. */
+bool sink_stays_in_memory(const execution_t *execution, const sink_t *sink);
+/* Between two intervals, for such a sink: gives rank 0 a copy of each field, combined over all
+ * ranks, to free. The others get NULLs, as all do on failure. Every rank's state stays as it is. */
+status_t sink_copy_combined(execution_t *execution, const sink_t *sink, void *fields[MAX_FIELDS],
+                            diag_t *diag);
 status_t sink_finish(execution_t *execution, const sink_t *sink, array_writer_t **writer,
                      diag_t *diag);
 /* Makes an intermediate result readable that an earlier run has finished. */

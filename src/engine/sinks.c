@@ -1,5 +1,6 @@
 /* Where a pass's results go, from their first byte to their entry in the journal. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "engine/pass.h"
 #include "io/output/memory_writer.h"
@@ -11,7 +12,7 @@ static intermediate_t *intermediate_for(const execution_t *execution, const sink
     return intermediate_of(&execution->program->intermediates, sink->node);
 }
 
-static bool stays_in_memory(const execution_t *execution, const sink_t *sink)
+bool sink_stays_in_memory(const execution_t *execution, const sink_t *sink)
 {
     return sink->kind != SINK_DATASET && !intermediate_for(execution, sink)->is_large;
 }
@@ -80,7 +81,7 @@ static status_t open_intermediate(execution_t *execution, const pass_t *pass, in
     const saved_array_t *array = continues ? checkpoint_array(&execution->checkpoint, sink)
                                            : checkpoint_renew(&execution->checkpoint, node);
     const shape_t *shape = sink->kind == SINK_PACKED ? &node->shape : &sink->space->shape;
-    if (!stays_in_memory(execution, sink))
+    if (!sink_stays_in_memory(execution, sink))
         return output_open_scratch_file(execution->output, array->serial, node->dtype, shape,
                                         &sink->chunks, index, writer, diag);
     TRY(allocate_fields(execution, sink, diag));
@@ -112,7 +113,7 @@ status_t sinks_open(execution_t *execution, const pass_t *pass, bool continues,
     journal->pass.fingerprint = checkpoint_pass_fingerprint(&execution->checkpoint, pass);
     TRY(comm_agree(execution->comm, status, diag));
     for (int64_t i = 0; i < pass->sinks.count && continues; i++)
-        if (stays_in_memory(execution, &sinks[i]))
+        if (sink_stays_in_memory(execution, &sinks[i]))
             TRY(checkpoint_read_intermediate(&execution->checkpoint, sinks[i].node, diag));
     return STATUS_OK;
 }
@@ -171,9 +172,9 @@ static status_t gather_records(execution_t *execution, const sink_t *sink, array
 }
 
 /* Gives every rank what all have computed of a node in memory. */
-static status_t combine(execution_t *execution, const sink_t *sink, diag_t *diag)
+static status_t combine(execution_t *execution, const sink_t *sink, void *const *fields,
+                        diag_t *diag)
 {
-    void *const *fields = intermediate_for(execution, sink)->memory;
     if (sink->kind == SINK_FOLD)
         return combine_fields(execution->comm, sink->node, fields, diag);
     /* Each byte has been written by one rank, and is zero or the same on the others. */
@@ -181,12 +182,38 @@ static status_t combine(execution_t *execution, const sink_t *sink, diag_t *diag
                           diag);
 }
 
+status_t sink_copy_combined(execution_t *execution, const sink_t *sink, void *fields[MAX_FIELDS],
+                            diag_t *diag)
+{
+    const node_t *node = sink->node;
+    status_t status = STATUS_OK;
+    memset((void *)fields, 0, MAX_FIELDS * sizeof *fields);
+    for (int field = 0; field < field_count(node) && status == STATUS_OK; field++) {
+        const int64_t bytes = shape_count(&node->shape) * dtype_size(field_dtype(node, field));
+        status = mem_bulk(bytes, "a copy of an intermediate result", &fields[field], diag);
+        if (status == STATUS_OK)
+            memcpy(fields[field], intermediate_for(execution, sink)->memory[field], (size_t)bytes);
+    }
+    TRY_OUT(comm_agree(execution->comm, status, diag));
+    TRY_OUT(combine(execution, sink, fields, diag));
+    if (sink->kind == SINK_FOLD)
+        TRY_OUT(combine_keys(execution->comm, node, fields, diag));
+out:
+    if (status == STATUS_OK && comm_rank(execution->comm) == 0)
+        return STATUS_OK;
+    for (int field = 0; field < field_count(node); field++) {
+        free(fields[field]);
+        fields[field] = NULL;
+    }
+    return status;
+}
+
 static status_t save_sink(execution_t *execution, const sink_t *sink, array_writer_t *writer,
                           diag_t *diag)
 {
     comm_t *comm = execution->comm;
-    if (stays_in_memory(execution, sink)) {
-        TRY(combine(execution, sink, diag));
+    if (sink_stays_in_memory(execution, sink)) {
+        TRY(combine(execution, sink, intermediate_for(execution, sink)->memory, diag));
         if (sink->kind == SINK_FOLD)
             TRY(combine_keys(comm, sink->node, intermediate_for(execution, sink)->memory, diag));
         checkpoint_renew(&execution->checkpoint, sink->node);
@@ -237,8 +264,8 @@ static status_t finish_intermediate(execution_t *execution, const sink_t *sink,
         intermediate->ready = true; /* no journal knows of a held one */
         return STATUS_OK;
     }
-    if (stays_in_memory(execution, sink)) {
-        TRY(combine(execution, sink, diag));
+    if (sink_stays_in_memory(execution, sink)) {
+        TRY(combine(execution, sink, intermediate_for(execution, sink)->memory, diag));
         checkpoint_renew(&execution->checkpoint, sink->node);
     } else {
         TRY(gather_records(execution, sink, *writer, diag));
@@ -272,7 +299,7 @@ status_t sink_finish(execution_t *execution, const sink_t *sink, array_writer_t 
 
 status_t sink_restore(execution_t *execution, const sink_t *sink, diag_t *diag)
 {
-    if (stays_in_memory(execution, sink)) {
+    if (sink_stays_in_memory(execution, sink)) {
         TRY(comm_agree(execution->comm, allocate_fields(execution, sink, diag), diag));
         TRY(checkpoint_read_intermediate(&execution->checkpoint, sink->node, diag));
     }
