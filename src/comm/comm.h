@@ -55,8 +55,13 @@ typedef struct {
     int64_t batches, bytes;
 } comm_counters_t;
 
+/* A question to another rank, or its answer. */
+typedef struct {
+    int64_t words[4];
+} comm_note_t;
+
 /* Work that runs on other threads while the main thread watches the other ranks. All its
- * functions but the last are called from one thread, which need not be the main one. */
+ * functions but the last two are called from one thread, which need not be the main one. */
 typedef struct {
     /* Returns whether the work has ended, after waiting for that at most `seconds`. */
     bool (*wait)(void *context, double seconds);
@@ -75,6 +80,8 @@ typedef struct {
     /* On all ranks or on none. The main thread gives it what other ranks pass to comm_send, even
      * after this rank's work has ended. */
     void (*receive)(void *context, const void *message, int64_t bytes);
+    /* Likewise for what `rank` passes to comm_ask. It overwrites the question with the answer. */
+    void (*answer)(void *context, int rank, comm_note_t *note);
 } comm_work_t;
 
 /* Collective. Returns when the work has ended on every rank; a failure on one cancels the others
@@ -92,6 +99,10 @@ status_t comm_run(comm_t *comm, status_t (*body)(void *context, diag_t *diag),
 /* For any thread of the work under comm_watch. Returns once `rank`, which is another one, has taken
  * the message; so all messages have been received when comm_watch succeeds. */
 void comm_send(comm_t *comm, int rank, const void *message, int32_t bytes);
+
+/* For one thread at a time of the work under comm_watch. Waits until `rank`, which is another one,
+ * has answered the question in `note`. */
+status_t comm_ask(comm_t *comm, int rank, comm_note_t *note, diag_t *diag);
 
 /* A counter shared by all ranks, which hands out space in the output file. Setting it and reading
  * it are collective and happen outside comm_watch. */

@@ -24,6 +24,13 @@ typedef struct send {
     struct send *next;
 } send_t;
 
+/* A worker's call of comm_ask. */
+typedef struct {
+    enum { QUESTION_NONE, QUESTION_QUEUED, QUESTION_ASKED } stage;
+    int rank;
+    comm_note_t note;
+} question_t;
+
 struct comm {
     int rank, size, node, local_rank, local_size;
     char host[HOST_NAME_MAX + 1];
@@ -36,10 +43,11 @@ struct comm {
     int64_t counter;   /* on rank 0 */
     claim_t *claims;   /* that have not been sent yet */
     send_t *sends;     /* that have not been started yet */
-    bool abandoned;    /* the main thread will serve neither any more */
+    question_t question;
+    bool abandoned; /* the main thread will serve none of those any more */
 };
 
-enum { TAG_GATHER, TAG_WATCH, TAG_SEND };
+enum { TAG_GATHER, TAG_WATCH, TAG_SEND, TAG_QUESTION, TAG_ANSWER };
 
 /* The main thread's side of comm_send. Starts zeroed; free `buffer` at the end. */
 typedef struct {
@@ -52,6 +60,9 @@ typedef struct {
  * there was anything to do. */
 status_t traffic_progress(comm_t *comm, const comm_work_t *work, traffic_t *traffic, bool *moved,
                           diag_t *diag);
+
+/* The same for comm_ask. */
+status_t questions_progress(comm_t *comm, const comm_work_t *work, bool *moved, diag_t *diag);
 
 /* Turns the result of an MPI call into a status, and remembers a failure in the comm. */
 status_t comm_check(comm_t *comm, int code, const char *call, diag_t *diag);

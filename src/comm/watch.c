@@ -291,15 +291,16 @@ static void sleep_until_event(watch_t *watch)
     comm_t *comm = watch->comm;
     const double now = clock_seconds(), waited = now - watch->last_event;
     double nap = idle_nap;
-    if ((comm->rank == 0 && comm->counter_in_use) || watch->work->receive)
+    if ((comm->rank == 0 && (comm->counter_in_use || watch->work->answer)) || watch->work->receive)
         nap = comm_nap(waited, waited < quiet_after ? busy_counter_nap : quiet_counter_nap);
-    else if (watch->asked || watch->told.ended)
+    else if (watch->asked || watch->told.ended || watch->work->answer)
         nap = comm_nap(waited, comm->longest_nap);
 
     monitor_enter(&comm->monitor);
     while (watch->progress.ended == watch->told.ended &&
            watch->progress.failed == watch->told.failed && (watch->asked || !comm->claims) &&
-           !comm->sends && monitor_wait_until(&comm->monitor, now + nap))
+           !comm->sends && comm->question.stage != QUESTION_QUEUED &&
+           monitor_wait_until(&comm->monitor, now + nap))
         continue;
     monitor_leave(&comm->monitor);
 }
@@ -315,6 +316,8 @@ static status_t exchange_messages(watch_t *watch)
         bool moved = false;
         if (watch->work->receive)
             TRY(traffic_progress(watch->comm, watch->work, &watch->traffic, &moved, watch->diag));
+        if (watch->work->answer)
+            TRY(questions_progress(watch->comm, watch->work, &moved, watch->diag));
         if (moved)
             watch->last_event = clock_seconds();
         else

@@ -59,7 +59,7 @@ static void start_ring(batches_t *batches, const pass_t *pass)
                                   .graph = execution->program->graph,
                                   .intermediates = &execution->program->intermediates,
                                   .pass = pass,
-                                  .tiles = schedule_source(&batches->schedule),
+                                  .tiles = schedule_source(&batches->schedule, SCHEDULE_FIXED),
                                   .stop_reason = &execution->options->stop_reason};
     batches->ring = ring_create(&batches->task);
     ring_start(batches->ring, INFINITY);

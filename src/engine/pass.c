@@ -14,6 +14,14 @@ static bool writers_exchange(const execution_t *execution, const pass_t *pass)
     return exchange;
 }
 
+/* Held intermediates and picked copies have the data of a rank's own share alone. */
+static schedule_kind_t choose_schedule(const run_options_t *options, bool has_own_data)
+{
+    if (has_own_data)
+        return SCHEDULE_FIXED;
+    return options->follow > 0 || options->snapshot ? SCHEDULE_IN_ORDER : SCHEDULE_FIXED;
+}
+
 typedef enum { FILL_ALL, FILL_REMAINING_TILES, FILL_LOST_SINKS } filling_t;
 
 static status_t fill_sinks(execution_t *execution, const pass_t *pass, filling_t filling,
@@ -30,12 +38,17 @@ static status_t fill_sinks(execution_t *execution, const pass_t *pass, filling_t
     progress_begin_pass(&execution->progress_display, pass, pass->tiles - spans_count(tiles));
     schedule_t schedule = pass->reads_held ? schedule_create_fixed(tiles, pass->tiles, comm)
                                            : schedule_create(tiles, comm);
+    schedule.gate = (tile_gate_t){0};
     picked_copy_t *picked = permute_rows(execution, pass, &schedule.own);
+    bool has_copies = false;
+    status_t status = permute_has_copies(execution, pass, picked, &has_copies, diag);
+    const schedule_kind_t kind =
+        choose_schedule(execution->options, pass->reads_held || has_copies);
     const ring_task_t task = {.dev = execution->dev,
                               .graph = execution->program->graph,
                               .intermediates = &execution->program->intermediates,
                               .pass = pass,
-                              .tiles = schedule_source(&schedule),
+                              .tiles = schedule_source(&schedule, kind),
                               .picked = picked,
                               .continues_folds = continues && comm_rank(comm) == 0,
                               .drops_folds = filling == FILL_LOST_SINKS,
@@ -48,9 +61,9 @@ static status_t fill_sinks(execution_t *execution, const pass_t *pass, filling_t
                      .user_data = &execution->progress_display};
     if (pass->footprint.reads_inputs)
         execution->passes++;
-    const status_t status = filling == FILL_LOST_SINKS
-                                ? run_unsaved(execution, &schedule, &drain, diag)
-                                : run_intervals(execution, &schedule, &drain, diag);
+    if (status == STATUS_OK)
+        status = filling == FILL_LOST_SINKS ? run_unsaved(execution, &schedule, &drain, diag)
+                                            : run_intervals(execution, &schedule, &drain, diag);
     drain_stop(&drain);
     ring_destroy(&drain.ring);
     permute_free(pass, picked);

@@ -307,6 +307,18 @@ picked_copy_t *permute_rows(execution_t *execution, const pass_t *pass, const ti
     return copies;
 }
 
+status_t permute_has_copies(execution_t *execution, const pass_t *pass, const picked_copy_t *copies,
+                            bool *any, diag_t *diag)
+{
+    bool picks = false;
+    *any = false;
+    for (int64_t i = 0; i < pass->buffers.count; i++) {
+        picks |= pass->buffers.items[i].rows != NULL;
+        *any |= copies[i].source != NULL;
+    }
+    return picks ? comm_allreduce(execution->comm, any, 1, DTYPE_BOOL, COMM_OR, diag) : STATUS_OK;
+}
+
 void permute_free(const pass_t *pass, picked_copy_t *copies)
 {
     for (int64_t i = 0; i < pass->buffers.count; i++)

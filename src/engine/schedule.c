@@ -2,47 +2,59 @@
 
 #include <stdlib.h>
 
-/* How many of the schedule's tiles belong to lower ranks. */
-static int64_t tiles_before(const schedule_t *schedule, int rank, int ranks)
+/* A rank whose gate is shut still has to learn when the others have taken the last tile. */
+static const double SHUT_GATE_ASK_SECONDS = 0.1;
+
+/* The words of a claim in order. */
+enum { CLAIM_AVAILABLE, CLAIM_PLACE, CLAIM_IS_GRANTED };
+
+static int64_t places_before(const tile_spans_t *tiles, int64_t tile)
 {
-    if (!schedule->fixed_tiles)
-        return share_start(spans_count(&schedule->all), rank, ranks);
-    const int64_t start = share_start(schedule->fixed_tiles, rank, ranks);
     int64_t count = 0;
-    for (int64_t i = 0; i < schedule->all.count; i++)
-        count += max64(min64(schedule->all.items[i].end, start) - schedule->all.items[i].first, 0);
+    for (int64_t i = 0; i < tiles->count; i++)
+        count += max64(min64(tiles->items[i].end, tile) - tiles->items[i].first, 0);
     return count;
 }
 
-/* Appends a rank's consecutive share of the tiles, without the first `done` of them. */
-static void add_share(const schedule_t *schedule, int rank, int ranks, int64_t done,
-                      tile_spans_t *share)
+static void append_tiles(const tile_spans_t *all, tile_span_t places, tile_spans_t *tiles)
 {
-    const tile_spans_t *tiles = &schedule->all;
-    const int64_t first = tiles_before(schedule, rank, ranks) + done;
-    const int64_t end = tiles_before(schedule, rank + 1, ranks);
-    for (int64_t i = 0, before = 0; i < tiles->count && before < end; i++) {
-        const tile_span_t span = tiles->items[i];
-        const tile_span_t part = {.first = span.first + max64(first - before, 0),
-                                  .end = min64(span.end, span.first + end - before)};
+    for (int64_t i = 0, before = 0; i < all->count && before < places.end; i++) {
+        const tile_span_t span = all->items[i];
+        const tile_span_t part = {.first = span.first + max64(places.first - before, 0),
+                                  .end = min64(span.end, span.first + places.end - before)};
         if (part.first < part.end)
-            PUSH(*share, part);
+            PUSH(*tiles, part);
         before += span.end - span.first;
     }
 }
 
-schedule_t schedule_create_fixed(const tile_spans_t *tiles, int64_t count, const comm_t *comm)
+static tile_span_t share_of(int64_t count, const comm_t *comm)
 {
-    schedule_t schedule = {.fixed_tiles = count};
+    return (tile_span_t){.first = share_start(count, comm_rank(comm), comm_size(comm)),
+                         .end = share_start(count, comm_rank(comm) + 1, comm_size(comm))};
+}
+
+static schedule_t create(const tile_spans_t *tiles, tile_span_t share, comm_t *comm)
+{
+    schedule_t schedule = {.comm = comm, .count = spans_count(tiles), .unstarted = share};
     for (int64_t i = 0; i < tiles->count; i++)
         PUSH(schedule.all, tiles->items[i]);
-    add_share(&schedule, comm_rank(comm), comm_size(comm), 0, &schedule.own);
+    append_tiles(tiles, share, &schedule.own);
     return schedule;
 }
 
-schedule_t schedule_create(const tile_spans_t *tiles, const comm_t *comm)
+schedule_t schedule_create(const tile_spans_t *tiles, comm_t *comm)
 {
-    return schedule_create_fixed(tiles, 0, comm);
+    return create(tiles, share_of(spans_count(tiles), comm), comm);
+}
+
+schedule_t schedule_create_fixed(const tile_spans_t *tiles, int64_t count, comm_t *comm)
+{
+    const tile_span_t share = share_of(count, comm);
+    return create(tiles,
+                  (tile_span_t){.first = places_before(tiles, share.first),
+                                .end = places_before(tiles, share.end)},
+                  comm);
 }
 
 void schedule_free(schedule_t *schedule)
@@ -52,37 +64,108 @@ void schedule_free(schedule_t *schedule)
     *schedule = (schedule_t){0};
 }
 
-static status_t next_tile(void *context, tile_answer_t *answer, int64_t *tile, diag_t *diag)
+/* The number of places that the gate lets through. */
+static status_t ask_gate(const schedule_t *schedule, int64_t *places, diag_t *diag)
 {
-    (void)diag;
-    schedule_t *schedule = context;
-    *answer = schedule->started < spans_count(&schedule->own) ? TILE_READY : TILE_DONE;
-    if (*answer == TILE_READY)
-        *tile = spans_tile(&schedule->own, schedule->started++);
+    int64_t tiles = INT64_MAX;
+    if (schedule->gate.available)
+        TRY(schedule->gate.available(schedule->gate.context, &tiles, diag));
+    *places = places_before(&schedule->all, tiles);
     return STATUS_OK;
 }
 
-/* An interval finishes every tile that it starts, so a count says which they are. */
+static status_t claim_own(schedule_t *schedule, tile_answer_t *answer, int64_t *place, diag_t *diag)
+{
+    int64_t available = 0;
+    *answer = TILE_DONE;
+    if (schedule->unstarted.first == schedule->unstarted.end)
+        return STATUS_OK;
+    TRY(ask_gate(schedule, &available, diag));
+    *answer = schedule->unstarted.first < available ? TILE_READY : TILE_WAIT;
+    if (*answer == TILE_READY)
+        *place = schedule->unstarted.first++;
+    return STATUS_OK;
+}
+
+/* On rank 0, whose feeder and main thread may be here at once. */
+static void grant_in_order(void *context, int rank, comm_note_t *claim)
+{
+    (void)rank;
+    schedule_t *schedule = context;
+    const int64_t available = claim->words[CLAIM_AVAILABLE];
+    int64_t place = schedule->next_in_order;
+    while (place < available &&
+           !atomic_compare_exchange_weak(&schedule->next_in_order, &place, place + 1))
+        continue;
+    claim->words[CLAIM_PLACE] = place;
+    claim->words[CLAIM_IS_GRANTED] = place < available;
+}
+
+static status_t claim_in_order(schedule_t *schedule, tile_answer_t *answer, int64_t *place,
+                               diag_t *diag)
+{
+    comm_note_t claim = {0};
+    *answer = TILE_DONE;
+    if (schedule->next_in_order == schedule->count)
+        return STATUS_OK;
+    TRY(ask_gate(schedule, &claim.words[CLAIM_AVAILABLE], diag));
+    if (comm_rank(schedule->comm) == 0) {
+        grant_in_order(schedule, 0, &claim);
+    } else if (schedule->next_in_order < claim.words[CLAIM_AVAILABLE] ||
+               clock_seconds() >= schedule->ask_again) {
+        TRY(comm_ask(schedule->comm, 0, &claim, diag));
+        schedule->next_in_order = claim.words[CLAIM_PLACE] + claim.words[CLAIM_IS_GRANTED];
+        schedule->ask_again = clock_seconds() + SHUT_GATE_ASK_SECONDS;
+    }
+    *place = claim.words[CLAIM_PLACE];
+    if (claim.words[CLAIM_IS_GRANTED])
+        *answer = TILE_READY;
+    else if (schedule->next_in_order < schedule->count)
+        *answer = TILE_WAIT;
+    return STATUS_OK;
+}
+
+static status_t next_tile(void *context, tile_answer_t *answer, int64_t *tile, diag_t *diag)
+{
+    schedule_t *schedule = context;
+    int64_t place = 0;
+    if (schedule->kind == SCHEDULE_IN_ORDER)
+        TRY(claim_in_order(schedule, answer, &place, diag));
+    else
+        TRY(claim_own(schedule, answer, &place, diag));
+    if (*answer == TILE_READY)
+        *tile = spans_tile(&schedule->all, place);
+    return STATUS_OK;
+}
+
 static void count_tile(void *context, int64_t tile)
 {
     (void)tile;
     ((schedule_t *)context)->finished++;
 }
 
-tile_source_t schedule_source(schedule_t *schedule)
+tile_source_t schedule_source(schedule_t *schedule, schedule_kind_t kind)
 {
-    return (tile_source_t){.next = next_tile, .finished = count_tile, .context = schedule};
+    schedule->kind = kind;
+    return (tile_source_t){.next = next_tile,
+                           .finished = count_tile,
+                           .answer = kind == SCHEDULE_IN_ORDER ? grant_in_order : NULL,
+                           .context = schedule};
 }
 
-status_t schedule_remaining(const schedule_t *schedule, comm_t *comm, tile_spans_t *remaining,
+/* An interval finishes every tile that it starts, so those that remain are the unstarted ones. */
+status_t schedule_remaining(schedule_t *schedule, comm_t *comm, tile_spans_t *remaining,
                             diag_t *diag)
 {
-    int64_t *finished = NEW(int64_t, comm_size(comm));
-    const status_t status =
-        comm_allgather(comm, &schedule->finished, sizeof schedule->finished, finished, diag);
+    tile_span_t own = schedule->unstarted;
+    if (schedule->kind == SCHEDULE_IN_ORDER)
+        own = (tile_span_t){.first = schedule->next_in_order,
+                            .end = comm_rank(comm) == 0 ? schedule->count : 0};
+    tile_span_t *unstarted = NEW(tile_span_t, comm_size(comm));
+    const status_t status = comm_allgather(comm, &own, sizeof own, unstarted, diag);
     remaining->count = 0;
     for (int rank = 0; rank < comm_size(comm); rank++)
-        add_share(schedule, rank, comm_size(comm), finished[rank], remaining);
-    free(finished);
+        append_tiles(&schedule->all, unstarted[rank], remaining);
+    free(unstarted);
     return status;
 }

@@ -1,26 +1,48 @@
-/* Static shares: each rank runs a consecutive share of a pass's tiles, in rising order. */
+/* Which rank runs which of a pass's tiles. */
 #pragma once
 
 #include "base/spans.h"
 #include "comm/comm.h"
 #include "ring/task.h"
 
+typedef enum {
+    SCHEDULE_FIXED, /* each rank runs its consecutive share, in rising order */
+    /* Rank 0 hands out one tile at a time, in rising order, to whichever rank asks. At the end of
+     * an interval the finished tiles are therefore the first ones of `all`. */
+    SCHEDULE_IN_ORDER,
+} schedule_kind_t;
+
+/* Says how many of the pass's tiles, from tile 0 on, this rank can read so far. It is called on the
+ * ring's feeder thread before each claim, and its failure fails the ring. */
 typedef struct {
-    tile_spans_t all, own;
-    int64_t fixed_tiles;       /* see schedule_create_fixed; otherwise 0 */
-    int64_t started, finished; /* of this rank's own tiles */
+    status_t (*available)(void *context, int64_t *tiles, diag_t *diag); /* NULL for all tiles */
+    void *context;
+} tile_gate_t;
+
+/* A place is a tile's index among those of `all`. */
+typedef struct {
+    comm_t *comm;
+    schedule_kind_t kind;
+    tile_gate_t gate;      /* the caller may set it before the first interval */
+    tile_spans_t all, own; /* `own` is this rank's share, which only a fixed schedule keeps to */
+    int64_t count;         /* of `all` */
+    tile_span_t unstarted; /* the places of this rank's share that it has not started */
+    _Atomic int64_t next_in_order; /* a place; exact on rank 0, and elsewhere the latest heard of */
+    double ask_again;              /* until then, rank 0 is asked only if the gate has moved */
+    _Atomic int64_t finished;      /* by this rank */
 } schedule_t;
 
-/* Shares out a copy of `tiles`. */
-schedule_t schedule_create(const tile_spans_t *tiles, const comm_t *comm);
+/* Shares out a copy of `tiles`, as a fixed schedule. */
+schedule_t schedule_create(const tile_spans_t *tiles, comm_t *comm);
 /* Gives each rank those of `tiles` that are in its share of all `count` tiles of the pass. */
-schedule_t schedule_create_fixed(const tile_spans_t *tiles, int64_t count, const comm_t *comm);
+schedule_t schedule_create_fixed(const tile_spans_t *tiles, int64_t count, comm_t *comm);
 void schedule_free(schedule_t *schedule);
 
-/* The schedule must outlive the ring that draws on it. */
-tile_source_t schedule_source(schedule_t *schedule);
+/* All ranks choose the same kind, before the first interval. Any but a fixed one needs a ring that
+ * runs under drain_interval. The schedule must outlive that ring. */
+tile_source_t schedule_source(schedule_t *schedule, schedule_kind_t kind);
 
 /* Between two intervals: replaces `remaining` by the tiles that no rank has finished, in rising
  * order. Collective. */
-status_t schedule_remaining(const schedule_t *schedule, comm_t *comm, tile_spans_t *remaining,
+status_t schedule_remaining(schedule_t *schedule, comm_t *comm, tile_spans_t *remaining,
                             diag_t *diag);

@@ -128,6 +128,12 @@ static void receive(void *context, const void *message, int64_t bytes)
                                             .begin = begin});
 }
 
+static void answer(void *context, int rank, comm_note_t *note)
+{
+    const tile_source_t *source = &drain_of(context)->task->tiles;
+    source->answer(source->context, rank, note);
+}
+
 status_t drain_interval(drain_t *drain, comm_t *comm, double deadline, diag_t *diag)
 {
     interval_t interval = {.drain = drain, .deadline = deadline};
@@ -145,7 +151,8 @@ status_t drain_interval(drain_t *drain, comm_t *comm, double deadline, diag_t *d
                               .halt = halt,
                               .counters = counters,
                               .show = show,
-                              .receive = drain->receives ? receive : NULL};
+                              .receive = drain->receives ? receive : NULL,
+                              .answer = drain->task->tiles.answer ? answer : NULL};
     if (comm_watch(comm, &work, diag) != STATUS_OK)
         ring_cancel(drain->ring);
     thread_join(&thread);

@@ -14,11 +14,13 @@
  * and it is not recorded again until that thread has raised its own counter. */
 #include "ring/ring.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "ring/submit.h"
 
-static const double SOURCE_POLL_SECONDS = 0.01;
+/* The pauses between questions to a source that has no tile double from the first to the last. */
+static const double FIRST_PAUSE_SECONDS = 0.0005, LAST_PAUSE_SECONDS = 0.01;
 
 typedef struct {
     ring_batch_t batch; /* first, so that a pointer to it leads here */
@@ -128,29 +130,32 @@ status_t ring_failure(ring_t *ring, diag_t *diag)
 }
 
 /* Returns whether to ask the source again. */
-static bool pause_for_source(ring_t *ring)
+static bool pause_for_source(ring_t *ring, double seconds)
 {
-    const double until = clock_seconds() + SOURCE_POLL_SECONDS;
+    const double until = clock_seconds() + seconds;
     monitor_enter(&ring->lock);
     while (!ring->halted && !ring->stopping && monitor_wait_until(&ring->lock, until))
         continue;
     const bool goes_on = !ring->halted && !ring->stopping && ring->fed < ring->end;
     monitor_leave(&ring->lock);
-    return goes_on && !*ring->task->stop_reason;
+    return goes_on && !*ring->task->stop_reason && clock_seconds() < ring->deadline;
 }
 
-/* Anything but TILE_READY ends the interval. Its first tile is taken even after the deadline, so
- * that every interval gets some work done. */
+/* Anything but TILE_READY ends the interval. Its first tile is asked for once even after the
+ * deadline, so that every interval gets some work done if there is any. */
 static status_t await_tile(ring_t *ring, bool is_first, tile_answer_t *answer, int64_t *tile,
                            diag_t *diag)
 {
     const tile_source_t *source = &ring->task->tiles;
     *answer = TILE_WAIT;
-    do {
-        if (!is_first && (read_flag(ring, &ring->halted) || clock_seconds() >= ring->deadline))
-            break;
+    if (!is_first && (read_flag(ring, &ring->halted) || clock_seconds() >= ring->deadline))
+        return STATUS_OK;
+    double pause = FIRST_PAUSE_SECONDS;
+    TRY(source->next(source->context, answer, tile, diag));
+    while (*answer == TILE_WAIT && pause_for_source(ring, pause)) {
         TRY(source->next(source->context, answer, tile, diag));
-    } while (*answer == TILE_WAIT && pause_for_source(ring));
+        pause = fmin(2 * pause, LAST_PAUSE_SECONDS);
+    }
     return STATUS_OK;
 }
 

@@ -23,7 +23,8 @@ ring_t *ring_create(const ring_task_t *task);
 void ring_destroy(ring_t **handle);
 
 /* Begins an interval, in which tiles are started until `deadline` by clock_seconds; the first is
- * started in any case. A failure comes back from ring_next and ring_finish. */
+ * started in any case, if the source has it at once. A failure comes back from ring_next and
+ * ring_finish. */
 void ring_start(ring_t *ring, double deadline);
 
 /* Waits for the next batch in the source's order, and lends it. `*batch` is NULL at the end of the

@@ -3,6 +3,7 @@
 
 #include <stdatomic.h>
 
+#include "comm/comm.h"
 #include "plan/pass.h"
 #include "ring/device_context.h"
 
@@ -12,7 +13,7 @@ typedef enum {
     TILE_DONE, /* there will be no more */
 } tile_answer_t;
 
-/* Says which tiles of the pass this rank runs, and in which order. The two functions are called on
+/* Says which tiles of the pass this rank runs, and in which order. The functions are called on
  * different threads, perhaps at once. */
 typedef struct {
     /* Called when a slot is free. A tile that it hands out is run, unless the ring fails or is
@@ -20,6 +21,8 @@ typedef struct {
     status_t (*next)(void *context, tile_answer_t *answer, int64_t *tile, diag_t *diag);
     /* The consumer has released the tile. Its writes may go on until ring_finish returns. */
     void (*finished)(void *context, int64_t tile);
+    /* For what other ranks' sources pass to comm_ask; NULL on all ranks or on none. */
+    void (*answer)(void *context, int rank, comm_note_t *note);
     void *context;
 } tile_source_t;
 
