@@ -32,6 +32,7 @@ class Options(TypedDict, total=False):
     resume: bool
     shards: bool
     no_sync: bool
+    rank_timeout: float | None
     report: str | os.PathLike[str] | None
     trace: str | os.PathLike[str] | None
     gpu: int | None
