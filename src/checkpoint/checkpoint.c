@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/digest.h"
+#include "checkpoint/scattered.h"
 #include "io/output/state.h"
 
 /* Work goes on for this many times as long as a checkpoint takes, which keeps them under 5%. Until
@@ -121,6 +122,8 @@ status_t checkpoint_write_intermediate(checkpoint_t *checkpoint, const node_t *n
     status_t status = STATUS_OK;
     list_fields(checkpoint, node, fields);
     checkpoint->bytes_written += (double)intermediate_bytes(node);
+    if (intermediate_of(&checkpoint->program->intermediates, node)->scatter)
+        return scattered_write(checkpoint, node, array_of_node(checkpoint, node), diag);
     if (comm_rank(checkpoint->comm) == 0)
         status = scratch_file_write(&checkpoint->output->scratch, array_of_node(checkpoint, node),
                                     fields, field_count(node), diag);
@@ -132,6 +135,8 @@ status_t checkpoint_read_intermediate(checkpoint_t *checkpoint, const node_t *no
     memory_block_t fields[MAX_FIELDS];
     status_t status = STATUS_OK;
     list_fields(checkpoint, node, fields);
+    if (intermediate_of(&checkpoint->program->intermediates, node)->scatter)
+        return scattered_read(checkpoint, node, array_of_node(checkpoint, node), diag);
     if (comm_rank(checkpoint->comm) == 0)
         status = scratch_file_read(&checkpoint->output->scratch, array_of_node(checkpoint, node),
                                    fields, field_count(node), diag);

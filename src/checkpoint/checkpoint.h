@@ -60,6 +60,7 @@ void checkpoint_forget(checkpoint_t *checkpoint, const node_t *node);
 /* The same, and then adds a new entry. */
 saved_array_t *checkpoint_renew(checkpoint_t *checkpoint, const node_t *node);
 
-/* These two move an intermediate result that every rank has in memory to and from its file. */
+/* These two move an intermediate result that is in memory to and from its file. Of a scattered
+ * accumulator, a rank moves the elements that it owns. */
 status_t checkpoint_write_intermediate(checkpoint_t *checkpoint, const node_t *node, diag_t *diag);
 status_t checkpoint_read_intermediate(checkpoint_t *checkpoint, const node_t *node, diag_t *diag);

@@ -172,6 +172,11 @@ static MPI_User_function *const operations[DTYPE_COUNT][COMM_OP_COUNT] = {
     [DTYPE_UINT64] = OPERATIONS(uint, 64),
 };
 
+void comm_reduce_local(void *from, void *into, int count, dtype_t dtype, comm_op_t op)
+{
+    operations[dtype][op](from, into, &count, NULL);
+}
+
 static status_t reduce_pieces(comm_t *comm, char *data, int64_t count, int size, MPI_Op op,
                               diag_t *diag)
 {

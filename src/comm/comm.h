@@ -50,6 +50,19 @@ typedef enum { COMM_SUM, COMM_MIN, COMM_MAX, COMM_OR, COMM_OP_COUNT } comm_op_t;
 status_t comm_allreduce(comm_t *comm, void *data, int64_t count, dtype_t dtype, comm_op_t op,
                         diag_t *diag);
 
+/* The same operation within this rank, from `from` into `into`. */
+void comm_reduce_local(void *from, void *into, int count, dtype_t dtype, comm_op_t op);
+
+/* Bytes for another rank, or the space for bytes from one. */
+typedef struct {
+    int rank;
+    void *data;
+    int64_t bytes;
+} comm_parcel_t;
+
+/* Sends and receives at once. The two sides of a parcel give the same size, which may be 0. */
+status_t comm_exchange(comm_t *comm, comm_parcel_t out, comm_parcel_t in, diag_t *diag);
+
 /* How far some work has come. */
 typedef struct {
     int64_t batches, bytes;

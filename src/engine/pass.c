@@ -50,7 +50,8 @@ static status_t fill_sinks(execution_t *execution, const pass_t *pass, filling_t
                               .pass = pass,
                               .tiles = schedule_source(&schedule, kind),
                               .picked = picked,
-                              .continues_folds = continues && comm_rank(comm) == 0,
+                              .rank = comm_rank(comm),
+                              .continues_folds = continues,
                               .drops_folds = filling == FILL_LOST_SINKS,
                               .stop_reason = &execution->options->stop_reason};
     drain_t drain = {.task = &task,

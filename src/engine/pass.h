@@ -6,6 +6,7 @@
 #include "engine/progress.h"
 #include "io/output/writing.h"
 #include "plan/holding.h"
+#include "plan/scatter.h"
 #include "program/options.h"
 #include "ring/ring.h"
 
@@ -51,7 +52,8 @@ status_t sinks_save(execution_t *execution, const pass_t *pass,
 /* Whether it is a fold or a small intermediate. Not collective. */
 bool sink_stays_in_memory(const execution_t *execution, const sink_t *sink);
 /* Between two intervals, for such a sink: gives rank 0 a copy of each field, combined over all
- * ranks, to free. The others get NULLs, as all do on failure. Every rank's state stays as it is. */
+ * ranks, to free. The others get NULLs, as all do on failure. Every rank's state stays as it is. As
+ * at the end of a pass, the key of dependent accumulators is not valid. */
 status_t sink_copy_combined(execution_t *execution, const sink_t *sink, void *fields[MAX_FIELDS],
                             diag_t *diag);
 status_t sink_finish(execution_t *execution, const sink_t *sink, array_writer_t **writer,
@@ -69,3 +71,13 @@ status_t write_places(execution_t *execution, node_t *condition, array_writer_t 
 status_t combine_fields(comm_t *comm, const node_t *reduction, void *const *fields, diag_t *diag);
 /* Combines what that leaves out, because only a fold that goes on needs it. */
 status_t combine_keys(comm_t *comm, const node_t *reduction, void *const *fields, diag_t *diag);
+/* Merges `count` elements of each field into those of another accumulator, and spoils `from`. Not
+ * collective. */
+void merge_fields(const node_t *reduction, void *const *from, void *const *into, int64_t count);
+
+/* Sets the elements that this rank owns of `fields` to the reduction over all ranks' devices. */
+status_t scattered_reduce(execution_t *execution, const node_t *node, void *const *fields,
+                          diag_t *diag);
+/* Then gives each rank r the elements read[r] from their owners. */
+status_t scattered_distribute(execution_t *execution, const node_t *node, void *const *fields,
+                              const element_range_t *read, diag_t *diag);

@@ -171,10 +171,13 @@ static status_t gather_records(execution_t *execution, const sink_t *sink, array
     return status;
 }
 
-/* Gives every rank what all have computed of a node in memory. */
+/* Gives every rank what all have computed of a node in memory, or the elements that it owns of a
+ * scattered one. */
 static status_t combine(execution_t *execution, const sink_t *sink, void *const *fields,
                         diag_t *diag)
 {
+    if (intermediate_for(execution, sink)->scatter)
+        return scattered_reduce(execution, sink->node, fields, diag);
     if (sink->kind == SINK_FOLD)
         return combine_fields(execution->comm, sink->node, fields, diag);
     /* Each byte has been written by one rank, and is zero or the same on the others. */
@@ -186,19 +189,23 @@ status_t sink_copy_combined(execution_t *execution, const sink_t *sink, void *fi
                             diag_t *diag)
 {
     const node_t *node = sink->node;
+    const scatter_t *scatter = intermediate_for(execution, sink)->scatter;
+    element_range_t *read = NEW(element_range_t, comm_size(execution->comm));
+    read[0].end = shape_count(&node->shape);
     status_t status = STATUS_OK;
     memset((void *)fields, 0, MAX_FIELDS * sizeof *fields);
     for (int field = 0; field < field_count(node) && status == STATUS_OK; field++) {
         const int64_t bytes = shape_count(&node->shape) * dtype_size(field_dtype(node, field));
         status = mem_bulk(bytes, "a copy of an intermediate result", &fields[field], diag);
-        if (status == STATUS_OK)
+        if (status == STATUS_OK && !scatter)
             memcpy(fields[field], intermediate_for(execution, sink)->memory[field], (size_t)bytes);
     }
     TRY_OUT(comm_agree(execution->comm, status, diag));
     TRY_OUT(combine(execution, sink, fields, diag));
-    if (sink->kind == SINK_FOLD)
-        TRY_OUT(combine_keys(execution->comm, node, fields, diag));
+    if (scatter)
+        TRY_OUT(scattered_distribute(execution, node, fields, read, diag));
 out:
+    free(read);
     if (status == STATUS_OK && comm_rank(execution->comm) == 0)
         return STATUS_OK;
     for (int field = 0; field < field_count(node); field++) {
@@ -214,7 +221,7 @@ static status_t save_sink(execution_t *execution, const sink_t *sink, array_writ
     comm_t *comm = execution->comm;
     if (sink_stays_in_memory(execution, sink)) {
         TRY(combine(execution, sink, intermediate_for(execution, sink)->memory, diag));
-        if (sink->kind == SINK_FOLD)
+        if (sink->kind == SINK_FOLD && !intermediate_for(execution, sink)->scatter)
             TRY(combine_keys(comm, sink->node, intermediate_for(execution, sink)->memory, diag));
         checkpoint_renew(&execution->checkpoint, sink->node);
         return checkpoint_write_intermediate(&execution->checkpoint, sink->node, diag);
@@ -236,7 +243,7 @@ status_t sinks_save(execution_t *execution, const pass_t *pass,
     return checkpoint_save(&execution->checkpoint, since, diag);
 }
 
-/* Makes a whole intermediate result readable. */
+/* Makes a finished intermediate result readable. */
 static status_t publish_intermediate(execution_t *execution, const sink_t *sink, diag_t *diag)
 {
     const node_t *node = sink->node;
@@ -250,6 +257,9 @@ static status_t publish_intermediate(execution_t *execution, const sink_t *sink,
         free(path);
         return comm_agree(execution->comm, status, diag);
     }
+    if (intermediate->scatter)
+        TRY(scattered_distribute(execution, node, intermediate->memory, intermediate->scatter->read,
+                                 diag));
     for (int field = 0; field < field_count(node); field++)
         intermediate->source[field] =
             source_from_memory(intermediate->memory[field], field_dtype(node, field), &node->shape);

@@ -5,6 +5,7 @@
 
 #include "base/box.h"
 #include "plan/lowering.h"
+#include "plan/scatter.h"
 
 enum {
     ALIGNMENT = 256,
@@ -86,9 +87,8 @@ static void bound_tiles(const pass_t *pass, int64_t first, int64_t last, int64_t
     }
 }
 
-/* A box around all that a load reads for a rank's share of the tiles; false if it reads nothing. */
-static bool bound_reads(const pass_t *pass, const buffer_t *load, int rank, int64_t ranks,
-                        box_t *box)
+bool holding_bound_reads(const pass_t *pass, const buffer_t *load, int rank, int64_t ranks,
+                         box_t *box)
 {
     const int64_t first = share_start(pass->tiles, rank, ranks),
                   end = share_start(pass->tiles, rank + 1, ranks);
@@ -190,7 +190,7 @@ static void find_boxes(candidate_t *candidate)
                 max64(holding->last_pass, pass_lends(pass) ? plan->passes.count : p);
             for (int rank = 0; rank < candidate->limits->ranks; rank++) {
                 box_t read;
-                if (!bound_reads(pass, load, rank, candidate->limits->ranks, &read))
+                if (!holding_bound_reads(pass, load, rank, candidate->limits->ranks, &read))
                     continue;
                 const box_t stored = space_box(holding->node, &read);
                 add_box(holding, rank, &stored);
@@ -368,6 +368,9 @@ whereabouts_t whereabouts_of(intermediates_t *intermediates, const node_t *node)
     whereabouts_t whereabouts = {.shape = node->shape, .bytes = intermediate_bytes(node)};
     if (!intermediate->is_large)
         whereabouts.rank_bytes[TIER_HOST] = whereabouts.bytes;
+    if (intermediate->scatter)
+        whereabouts.rank_bytes[TIER_HOST] = whereabouts.bytes / intermediate->scatter->count *
+                                            scatter_most_elements(intermediate->scatter);
     for (tier_t tier = 0; intermediate->holding && tier < TIERS; tier++)
         whereabouts.rank_bytes[tier] = intermediate->holding->most_bytes[tier];
     return whereabouts;

@@ -43,6 +43,10 @@ holding_t *holding_of_load(intermediates_t *intermediates, const buffer_t *buffe
 /* The same for the array that a sink produces. */
 holding_t *holding_of_sink(intermediates_t *intermediates, const sink_t *sink);
 
+/* A box around all that a load reads for a rank's share of the tiles; false if it reads nothing. */
+bool holding_bound_reads(const pass_t *pass, const buffer_t *load, int rank, int64_t ranks,
+                         box_t *box);
+
 /* A box of the sink's space with the node's own axes, which differ for a merged array. */
 box_t holding_node_box(const holding_t *holding, const box_t *box);
 

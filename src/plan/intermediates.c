@@ -23,6 +23,7 @@ void intermediates_free(intermediates_t *intermediates)
             source_close(&intermediates->by_node.items[i].source[field]);
             free(intermediates->by_node.items[i].memory[field]);
         }
+        free(intermediates->by_node.items[i].scatter);
     }
     free(intermediates->by_node.items);
     *intermediates = (intermediates_t){0};

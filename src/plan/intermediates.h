@@ -4,9 +4,11 @@
 #include "graph/graph.h"
 
 typedef struct holding holding_t;
+typedef struct scatter scatter_t;
 
 /* A small one is whole in every rank's host memory. A large one is held in parts by the ranks (see
- * holding.h), or else is a scratch file. */
+ * holding.h), or else is a scratch file. An accumulator counts as small, but may be scattered (see
+ * scatter.h). */
 typedef struct {
     bool wanted; /* the planner has decided to materialize it */
     bool is_large;
@@ -14,6 +16,7 @@ typedef struct {
     bool needs_file; /* if it is large: it is read outside the ring, or a journal claims its file */
     shape_t blocks;  /* the chunks of its scratch file; rank 0 for a dense one */
     holding_t *holding;
+    scatter_t *scatter;
     bool ready; /* it has been computed, and unless it is held the members below are set */
     void *memory[MAX_FIELDS];
     source_t *source[MAX_FIELDS];

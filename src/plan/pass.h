@@ -158,7 +158,9 @@ typedef struct {
     bool within_soft_limit; /* see limits_t */
     bool pipelined_upload;  /* of compressed loads; see ring/upload.h */
     memory_use_t held;      /* by the intermediates that live during it; see holding.h */
-    bool reads_held;        /* so a tile can run only on the rank whose share it is */
+    /* Or a rank's part of a scattered accumulator, so a tile can run only on the rank whose share
+     * it is. */
+    bool reads_held;
 } pass_t;
 
 /* Smaller bounce buffers cost too many calls, and more of them leave the cache. */

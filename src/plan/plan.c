@@ -6,6 +6,7 @@
 #include "plan/holding.h"
 #include "plan/lowering.h"
 #include "plan/planner.h"
+#include "plan/scatter.h"
 
 void plan_free(plan_t *plan)
 {
@@ -385,6 +386,7 @@ status_t plan_use_spare_memory(plan_t *plan, intermediates_t *intermediates, con
     for (int64_t i = 0; i < plan->passes.count; i++)
         drop_idle_slots(&plan->passes.items[i], limits);
     TRY(holding_choose(plan, intermediates, limits, diag));
+    scatter_choose(plan, intermediates, limits);
     for (int64_t i = 0; i < plan->passes.count; i++)
         TRY(tiling_pipeline_upload(&plan->passes.items[i], intermediates, limits, diag));
     return STATUS_OK;

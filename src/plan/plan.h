@@ -25,7 +25,8 @@ status_t plan_make(const graph_t *graph, intermediates_t *intermediates, const l
                    const output_request_t *requests, int64_t count, plan_t *plan, diag_t *diag);
 void plan_free(plan_t *plan);
 
-/* Spends memory that is left on speed: holds large intermediates, and pipelines uploads. A resume
- * makes an old plan again, but does this by the present limits. */
+/* Spends memory that is left on speed: holds large intermediates, and pipelines uploads. It also
+ * scatters large accumulators. A resume makes an old plan again, but does this by the present
+ * limits. */
 status_t plan_use_spare_memory(plan_t *plan, intermediates_t *intermediates, const limits_t *limits,
                                diag_t *diag);

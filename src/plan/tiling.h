@@ -16,6 +16,7 @@ typedef struct {
     bool writes_memory;      /* the datasets go to no file */
     bool device_encodes;     /* the back end can compress chunks */
     bool shares_host_memory; /* device memory counts as host memory too */
+    bool keeps_folds_whole;  /* because more than this plan reads them; see scatter.h */
     lending_t lending;       /* of the caller's dataset number 0 */
 } limits_t;
 

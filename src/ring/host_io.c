@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "plan/packed.h"
+#include "plan/scatter.h"
 #include "ring/held.h"
 
 status_t io_pool_start(io_pool_t *io_pool, const device_context_t *dev, int threads, diag_t *diag)
@@ -77,6 +78,8 @@ status_t transfer_plan_read(transfer_t *transfer, const ring_task_t *task, int64
                          selection.box.count[axis], transfer->rows.items, diag));
         selection.rows = transfer->rows.items;
     }
+    if (!scatter_has_load(task->intermediates, buffer, &selection.box, task->rank))
+        return FAIL(diag, "internal error: a batch needs another rank's part of an accumulator");
     const holding_t *holding = holding_of_load(task->intermediates, buffer);
     if (holding)
         TRY(held_select(holding, &source, &selection, &memory, diag));

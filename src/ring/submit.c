@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "plan/packed.h"
+#include "plan/scatter.h"
 #include "ring/held.h"
 
 enum { STATUS_BYTES = 256 }; /* keeps what follows the status word aligned */
@@ -361,21 +362,47 @@ status_t submitter_review(const submitter_t *submitter, int64_t number, int64_t 
     return STATUS_OK;
 }
 
-static status_t move_state(const submitter_t *submitter, bool up, diag_t *diag)
+/* A saved term must count once, so each element of an accumulator goes back to one rank. */
+static element_range_t restored_elements(const ring_task_t *task, const node_t *node)
+{
+    const scatter_t *scatter = intermediate_of(task->intermediates, node)->scatter;
+    if (scatter)
+        return scatter_owned(scatter, task->rank);
+    return (element_range_t){.end = task->rank == 0 ? shape_count(&node->shape) : 0};
+}
+
+static status_t move_field(const submitter_t *submitter, const buffer_t *state, int field, bool up,
+                           diag_t *diag)
 {
     const device_context_t *dev = submitter->task->dev;
+    const node_t *node = state->node;
+    const intermediate_t *intermediate = intermediate_of(submitter->task->intermediates, node);
+    const int64_t size = dtype_size(field_dtype(node, field));
+    char *host = intermediate->memory[field];
+    char *device = buffer_address(state, field, arena_of_stream(submitter, 0));
+    if (up) {
+        const element_range_t range = restored_elements(submitter->task, node);
+        const int64_t at = range.first * size, bytes = element_range_count(range) * size;
+        return bytes ? dev->backend->upload(dev->streams.items[0], device + at, host + at, bytes,
+                                            diag)
+                     : STATUS_OK;
+    }
+    if (intermediate->scatter) {
+        intermediate->scatter->on_device[field] = device;
+        return STATUS_OK;
+    }
+    return dev->backend->download(dev->streams.items[0], host, device,
+                                  shape_count(&node->shape) * size, diag);
+}
+
+static status_t move_state(const submitter_t *submitter, bool up, diag_t *diag)
+{
     const pass_t *pass = submitter->task->pass;
     for (const buffer_t *buffer = pass->buffers.items;
-         buffer < pass->buffers.items + pass->buffers.count; buffer++) {
-        const node_t *node = buffer->node;
-        for (int field = 0; buffer->role == BUFFER_STATE && field < field_count(node); field++) {
-            void *host = intermediate_of(submitter->task->intermediates, node)->memory[field];
-            char *device = buffer_address(buffer, field, arena_of_stream(submitter, 0));
-            const int64_t bytes = shape_count(&node->shape) * dtype_size(field_dtype(node, field));
-            TRY(up ? dev->backend->upload(dev->streams.items[0], device, host, bytes, diag)
-                   : dev->backend->download(dev->streams.items[0], host, device, bytes, diag));
-        }
-    }
+         buffer < pass->buffers.items + pass->buffers.count; buffer++)
+        for (int field = 0; buffer->role == BUFFER_STATE && field < field_count(buffer->node);
+             field++)
+            TRY(move_field(submitter, buffer, field, up, diag));
     return STATUS_OK;
 }
 

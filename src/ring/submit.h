@@ -41,7 +41,8 @@ status_t submitter_submit(submitter_t *submitter, int64_t number, const destinat
                           diag_t *diag);
 /* Once that work is done: fails if the device found something wrong, and records its times. */
 status_t submitter_review(const submitter_t *submitter, int64_t number, int64_t tile, diag_t *diag);
-/* Copies the accumulators' fields to the host, once the streams are finished. */
+/* Copies the accumulators' fields to the host, once the streams are finished. Of a scattered one it
+ * only notes where they are. */
 status_t submitter_fetch_state(const submitter_t *submitter, diag_t *diag);
 /* The other way, after submitter_prepare and before the first batch. */
 status_t submitter_restore_state(const submitter_t *submitter, diag_t *diag);

@@ -39,7 +39,8 @@ typedef struct {
     const pass_t *pass;
     tile_source_t tiles;
     const picked_copy_t *picked; /* for each buffer, or NULL */
-    bool continues_folds;        /* they start from the accumulators in `intermediates` */
-    bool drops_folds;            /* they are not wanted, and stay on the device */
+    int rank;
+    bool continues_folds; /* they start from the accumulators in `intermediates` */
+    bool drops_folds;     /* they are not wanted, and stay on the device */
     const _Atomic(const char *) *stop_reason; /* once it is set, no tile is waited for */
 } ring_task_t;

@@ -68,6 +68,24 @@ def usage(outcome):
     return used[used[:, 0].argsort(), 1:]
 
 
+def count_messages(mill):
+    """The environment in which Open MPI counts what the ranks of the next run send."""
+    for path in mill.folder.glob("sent.*.prof"):
+        path.unlink()
+    return {
+        "OMPI_MCA_pml": "ob1,monitoring",
+        "OMPI_MCA_pml_monitoring_enable": "1",
+        "OMPI_MCA_pml_monitoring_enable_output": "3",
+        "OMPI_MCA_pml_monitoring_filename": str(mill.folder / "sent"),
+    }
+
+
+def bytes_sent(mill):
+    """By each rank of that run, with the messages that collectives are made of."""
+    texts = [path.read_text() for path in mill.folder.glob("sent.*.prof")]
+    return [sum(map(int, re.findall(r"^E\t\d+\t\d+\t(\d+) bytes", text, re.M))) for text in texts]
+
+
 def write_inputs(mill, frames):
     """Returns them as the inputs of a job. `frames` is a multiple of 20."""
     random = np.random.default_rng(1)
