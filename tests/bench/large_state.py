@@ -1,4 +1,4 @@
-"""Measures reductions with large state against the ranks: python tests/bench/large_state.py [JOB]...
+"""Measures large accumulators against the ranks: python tests/bench/large_state.py [JOB]...
 
 Each job runs without checkpoints, and with one after every batch; a checkpoint's figures are the
 difference, divided by their number. Times are the least of three runs. Open MPI's monitoring counts
@@ -14,6 +14,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "support"))
 import numpy as np
 from harness import Mill, Stored
 from operations import METERED, bytes_sent, count_messages, usage
+from samples import BITSHUFFLE_LZ4
 
 MIB = 1 << 20
 FRAMES = 32
@@ -50,7 +51,7 @@ def main(names):
         with tempfile.TemporaryDirectory() as folder:
             mill = Mill(Path(folder))
             x = np.random.default_rng(1).integers(0, 65536, (FRAMES, side, side), "uint16")
-            inputs = mill.save("in.h5", {"x": Stored(x, chunks=(1, side, side))})
+            inputs = mill.save("in.h5", {"x": Stored(x, chunks=(1, side, side), **BITSHUFFLE_LZ4)})
             job = {"inputs": inputs, "datasets": {"y": text}}
             for ranks in (1, 2, 4, 8, 16):
                 cpu, sent, peak, spans = measure(mill, job, ranks, "1e6")
