@@ -102,6 +102,14 @@ typedef struct {
  * if it was only cancelled, so that the message is that of the cause. */
 status_t comm_watch(comm_t *comm, const comm_work_t *work, diag_t *diag);
 
+/* The batches of this rank and of all ranks at one recent moment of the present watch, or zeros.
+ * For any thread of a work that has `counters` and `answer`. */
+typedef struct {
+    int64_t own, all;
+} comm_standing_t;
+
+comm_standing_t comm_standing(comm_t *comm);
+
 /* Collective. Runs `body` on a thread of its own under comm_watch, and returns with the ranks
  * agreed. `receive` may be NULL. */
 status_t comm_run(comm_t *comm, status_t (*body)(void *context, diag_t *diag),

@@ -44,6 +44,7 @@ struct comm {
     claim_t *claims;   /* that have not been sent yet */
     send_t *sends;     /* that have not been started yet */
     question_t question;
+    comm_standing_t standing;
     bool abandoned; /* the main thread will serve none of those any more */
 };
 

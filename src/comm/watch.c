@@ -18,6 +18,7 @@ typedef enum {
     MESSAGE_INTERRUPTED,
     MESSAGE_ENDED,
     MESSAGE_BEFORE, /* from rank 0, with the counter before the addition */
+    MESSAGE_TOTAL,  /* answers COUNTERS with the batches of all ranks */
     MESSAGE_CANCEL,
     MESSAGE_HALT,
     MESSAGE_RELEASE,
@@ -58,7 +59,8 @@ typedef struct {
     bool cancel_sent, halt_sent, released;
     double last_event;
     comm_counters_t *peer_counters; /* on rank 0, of each peer; negative until it has told */
-    double counters_due;
+    int64_t peer_batches;           /* their sum */
+    double begin, counters_due;
     traffic_t traffic;
 } watch_t;
 
@@ -68,8 +70,9 @@ static const double poll_step = 0.02, idle_nap = 0.02;
 /* A rank looks for claims and messages less often once none has come for a while. */
 static const double busy_counter_nap = 100e-6, quiet_counter_nap = 500e-6, quiet_after = 0.05;
 
-/* Counters are sent less often where they would add up to more messages a second than this. */
-static const double counters_step = 0.2, most_reports_a_second = 1000;
+/* The step between counters grows with the age of the watch, so that a slow rank learns of it early
+ * in a short pass too. It is longer where they would add up to more messages a second than this. */
+static const double first_counters_step = 0.02, counters_step = 0.2, most_reports_a_second = 1000;
 
 static void *poll_work(void *argument)
 {
@@ -119,7 +122,7 @@ static status_t send_message(watch_t *watch, int peer, message_kind_t kind, int6
      */
     TRY(comm_wait(watch->comm, &mailbox->request, 0, watch->diag));
     mailbox->message = (message_t){.kind = kind, .value = value, .counters = watch->told.counters};
-    if (kind != MESSAGE_COUNTERS)
+    if (kind != MESSAGE_COUNTERS && kind != MESSAGE_TOTAL)
         watch->last_event = clock_seconds();
     return MPI_CHECKED(watch->comm,
                        MPI_Isend(&mailbox->message, MESSAGE_WORDS, MPI_INT64_T, peer, TAG_WATCH,
@@ -177,11 +180,38 @@ static void answer_claims(watch_t *watch, int64_t before)
     monitor_leave(&watch->comm->monitor);
 }
 
+static void set_standing(comm_t *comm, int64_t own, int64_t all)
+{
+    monitor_enter(&comm->monitor);
+    comm->standing = (comm_standing_t){.own = own, .all = all};
+    monitor_leave(&comm->monitor);
+}
+
+comm_standing_t comm_standing(comm_t *comm)
+{
+    monitor_enter(&comm->monitor);
+    const comm_standing_t standing = comm->standing;
+    monitor_leave(&comm->monitor);
+    return standing;
+}
+
+static int64_t all_batches(const watch_t *watch)
+{
+    return watch->told.counters.batches + watch->peer_batches;
+}
+
 static status_t handle_message(watch_t *watch, int peer, message_t message)
 {
-    if (watch->comm->rank == 0)
+    if (watch->comm->rank == 0) {
+        watch->peer_batches +=
+            message.counters.batches - max64(watch->peer_counters[peer].batches, 0);
         watch->peer_counters[peer] = message.counters;
-    if (message.kind == MESSAGE_COUNTERS)
+    }
+    if (message.kind == MESSAGE_COUNTERS && watch->work->answer)
+        return send_message(watch, peer, MESSAGE_TOTAL, all_batches(watch));
+    if (message.kind == MESSAGE_TOTAL)
+        set_standing(watch->comm, watch->told.counters.batches, message.value);
+    if (message.kind == MESSAGE_COUNTERS || message.kind == MESSAGE_TOTAL)
         return STATUS_OK;
     watch->last_event = clock_seconds();
     if (message.kind == MESSAGE_ADD)
@@ -273,8 +303,11 @@ static status_t pass_on_counters(watch_t *watch)
     comm_t *comm = watch->comm;
     if (!watch->work->counters || clock_seconds() < watch->counters_due)
         return STATUS_OK;
-    watch->counters_due = clock_seconds() + fmax(counters_step, comm->size / most_reports_a_second);
+    const double now = clock_seconds();
+    const double step = fmin(fmax((now - watch->begin) / 4, first_counters_step), counters_step);
+    watch->counters_due = now + fmax(step, comm->size / most_reports_a_second);
     if (comm->rank == 0) {
+        set_standing(comm, watch->told.counters.batches, all_batches(watch));
         show_counters(watch);
         return STATUS_OK;
     }
@@ -354,7 +387,7 @@ status_t comm_watch(comm_t *comm, const comm_work_t *work, diag_t *diag)
         watch.peer_counters[peer].batches = -1;
     if (work->counters)
         watch.progress.counters = work->counters(work->context);
-    watch.last_event = clock_seconds();
+    watch.begin = watch.last_event = clock_seconds();
 
     thread_t poller = {0};
     status_t status = thread_start(&poller, poll_work, &watch, &comm->failure);
@@ -367,6 +400,7 @@ status_t comm_watch(comm_t *comm, const comm_work_t *work, diag_t *diag)
     if (!poller.started)
         poll_work(&watch);
     thread_join(&poller);
+    set_standing(comm, 0, 0);
     free(watch.outbox);
     free(watch.peer_counters);
     free(watch.traffic.buffer);

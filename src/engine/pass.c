@@ -19,7 +19,7 @@ static schedule_kind_t choose_schedule(const run_options_t *options, bool has_ow
 {
     if (has_own_data)
         return SCHEDULE_FIXED;
-    return options->follow > 0 || options->snapshot ? SCHEDULE_IN_ORDER : SCHEDULE_FIXED;
+    return options->follow > 0 || options->snapshot ? SCHEDULE_IN_ORDER : SCHEDULE_STEALING;
 }
 
 typedef enum { FILL_ALL, FILL_REMAINING_TILES, FILL_LOST_SINKS } filling_t;

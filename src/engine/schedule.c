@@ -59,6 +59,7 @@ schedule_t schedule_create_fixed(const tile_spans_t *tiles, int64_t count, comm_
 
 void schedule_free(schedule_t *schedule)
 {
+    stealing_destroy(&schedule->stealing);
     free(schedule->all.items);
     free(schedule->own.items);
     *schedule = (schedule_t){0};
@@ -88,10 +89,8 @@ static status_t claim_own(schedule_t *schedule, tile_answer_t *answer, int64_t *
 }
 
 /* On rank 0, whose feeder and main thread may be here at once. */
-static void grant_in_order(void *context, int rank, comm_note_t *claim)
+static void grant_in_order(schedule_t *schedule, comm_note_t *claim)
 {
-    (void)rank;
-    schedule_t *schedule = context;
     const int64_t available = claim->words[CLAIM_AVAILABLE];
     int64_t place = schedule->next_in_order;
     while (place < available &&
@@ -110,7 +109,7 @@ static status_t claim_in_order(schedule_t *schedule, tile_answer_t *answer, int6
         return STATUS_OK;
     TRY(ask_gate(schedule, &claim.words[CLAIM_AVAILABLE], diag));
     if (comm_rank(schedule->comm) == 0) {
-        grant_in_order(schedule, 0, &claim);
+        grant_in_order(schedule, &claim);
     } else if (schedule->next_in_order < claim.words[CLAIM_AVAILABLE] ||
                clock_seconds() >= schedule->ask_again) {
         TRY(comm_ask(schedule->comm, 0, &claim, diag));
@@ -125,17 +124,43 @@ static status_t claim_in_order(schedule_t *schedule, tile_answer_t *answer, int6
     return STATUS_OK;
 }
 
+/* No other rank can take a tile out of a ring. So once a rank at under half the mean speed has
+ * started most of its part of the pass, in proportion to that speed, it runs one tile at a time. */
+static bool has_started_enough(const schedule_t *schedule)
+{
+    const double most = 0.75; /* the others' counts lag, which flatters this rank */
+    const comm_standing_t standing = comm_standing(schedule->comm);
+    const double own = (double)standing.own + 0.5, all = (double)standing.all;
+    return 2 * own * comm_size(schedule->comm) < all && schedule->started > schedule->finished &&
+           (double)schedule->started + 1 > most * own / all * (double)schedule->count;
+}
+
 static status_t next_tile(void *context, tile_answer_t *answer, int64_t *tile, diag_t *diag)
 {
     schedule_t *schedule = context;
     int64_t place = 0;
-    if (schedule->kind == SCHEDULE_IN_ORDER)
+    if (schedule->kind == SCHEDULE_FIXED)
+        TRY(claim_own(schedule, answer, &place, diag));
+    else if (has_started_enough(schedule))
+        *answer = TILE_WAIT;
+    else if (schedule->kind == SCHEDULE_IN_ORDER)
         TRY(claim_in_order(schedule, answer, &place, diag));
     else
-        TRY(claim_own(schedule, answer, &place, diag));
-    if (*answer == TILE_READY)
+        TRY(stealing_claim(schedule->stealing, answer, &place, diag));
+    if (*answer == TILE_READY) {
         *tile = spans_tile(&schedule->all, place);
+        schedule->started++;
+    }
     return STATUS_OK;
+}
+
+static void answer_rank(void *context, int rank, comm_note_t *note)
+{
+    schedule_t *schedule = context;
+    if (schedule->kind == SCHEDULE_IN_ORDER)
+        grant_in_order(schedule, note);
+    else
+        stealing_answer(schedule->stealing, rank, note);
 }
 
 static void count_tile(void *context, int64_t tile)
@@ -147,10 +172,19 @@ static void count_tile(void *context, int64_t tile)
 tile_source_t schedule_source(schedule_t *schedule, schedule_kind_t kind)
 {
     schedule->kind = kind;
+    if (kind == SCHEDULE_STEALING)
+        schedule->stealing =
+            stealing_create(schedule->comm, schedule->unstarted, &schedule->finished);
     return (tile_source_t){.next = next_tile,
                            .finished = count_tile,
-                           .answer = kind == SCHEDULE_IN_ORDER ? grant_in_order : NULL,
+                           .answer = kind == SCHEDULE_FIXED ? NULL : answer_rank,
                            .context = schedule};
+}
+
+static int compare_spans(const void *first, const void *second)
+{
+    const tile_span_t *a = first, *b = second;
+    return (a->first > b->first) - (a->first < b->first);
 }
 
 /* An interval finishes every tile that it starts, so those that remain are the unstarted ones. */
@@ -158,11 +192,14 @@ status_t schedule_remaining(schedule_t *schedule, comm_t *comm, tile_spans_t *re
                             diag_t *diag)
 {
     tile_span_t own = schedule->unstarted;
+    if (schedule->kind == SCHEDULE_STEALING)
+        own = stealing_unstarted(schedule->stealing);
     if (schedule->kind == SCHEDULE_IN_ORDER)
         own = (tile_span_t){.first = schedule->next_in_order,
                             .end = comm_rank(comm) == 0 ? schedule->count : 0};
     tile_span_t *unstarted = NEW(tile_span_t, comm_size(comm));
     const status_t status = comm_allgather(comm, &own, sizeof own, unstarted, diag);
+    qsort(unstarted, (size_t)comm_size(comm), sizeof *unstarted, compare_spans);
     remaining->count = 0;
     for (int rank = 0; rank < comm_size(comm); rank++)
         append_tiles(&schedule->all, unstarted[rank], remaining);

@@ -3,13 +3,14 @@
 
 #include "base/spans.h"
 #include "comm/comm.h"
-#include "ring/task.h"
+#include "engine/stealing.h"
 
 typedef enum {
     SCHEDULE_FIXED, /* each rank runs its consecutive share, in rising order */
     /* Rank 0 hands out one tile at a time, in rising order, to whichever rank asks. At the end of
      * an interval the finished tiles are therefore the first ones of `all`. */
     SCHEDULE_IN_ORDER,
+    SCHEDULE_STEALING, /* each starts on its share, and then helps others; it ignores the gate */
 } schedule_kind_t;
 
 /* Says how many of the pass's tiles, from tile 0 on, this rank can read so far. It is called on the
@@ -29,7 +30,9 @@ typedef struct {
     tile_span_t unstarted; /* the places of this rank's share that it has not started */
     _Atomic int64_t next_in_order; /* a place; exact on rank 0, and elsewhere the latest heard of */
     double ask_again;              /* until then, rank 0 is asked only if the gate has moved */
-    _Atomic int64_t finished;      /* by this rank */
+    stealing_t *stealing;          /* which takes `unstarted` over */
+    int64_t started;               /* by this rank, */
+    _Atomic int64_t finished;      /* as these are */
 } schedule_t;
 
 /* Shares out a copy of `tiles`, as a fixed schedule. */

@@ -141,14 +141,28 @@ static bool pause_for_source(ring_t *ring, double seconds)
     return goes_on && !*ring->task->stop_reason && clock_seconds() < ring->deadline;
 }
 
+/* Whether the interval has been halted, or the batches under way will last until its deadline at
+ * the pace since batch `first`. Otherwise all ranks would wait while a slow one empties its ring.
+ */
+static bool is_full(ring_t *ring, int64_t first)
+{
+    const double now = clock_seconds();
+    monitor_enter(&ring->lock);
+    const int64_t done = ring->taken - first, under_way = ring->fed - ring->taken;
+    const bool halted = ring->halted;
+    monitor_leave(&ring->lock);
+    const double pace = done > 0 ? (now - ring->first_read) / (double)done : 0;
+    return halted || now + pace * (double)under_way >= ring->deadline;
+}
+
 /* Anything but TILE_READY ends the interval. Its first tile is asked for once even after the
  * deadline, so that every interval gets some work done if there is any. */
-static status_t await_tile(ring_t *ring, bool is_first, tile_answer_t *answer, int64_t *tile,
+static status_t await_tile(ring_t *ring, int64_t first, tile_answer_t *answer, int64_t *tile,
                            diag_t *diag)
 {
     const tile_source_t *source = &ring->task->tiles;
     *answer = TILE_WAIT;
-    if (!is_first && (read_flag(ring, &ring->halted) || clock_seconds() >= ring->deadline))
+    if (ring->fed > first && is_full(ring, first))
         return STATUS_OK;
     double pause = FIRST_PAUSE_SECONDS;
     TRY(source->next(source->context, answer, tile, diag));
@@ -189,7 +203,7 @@ static status_t feed(ring_t *ring, diag_t *diag)
         if (batch_ends_tile(task->pass, in_pass++)) {
             tile_answer_t answer;
             int64_t tile = 0;
-            TRY(await_tile(ring, b == first, &answer, &tile, diag));
+            TRY(await_tile(ring, first, &answer, &tile, diag));
             if (answer != TILE_READY)
                 break;
             in_pass = tile * batches_a_tile(task->pass);

@@ -21,7 +21,7 @@ from harness import ROOT, Stored, backend, memory, read_all, thin
 from reference import blobs
 from samples import counts
 from scipy import ndimage
-from trial import CHECKPOINT_ALWAYS, await_file, flip, running
+from trial import CHECKPOINT_ALWAYS, NOTING_PIDS, await_file, flip, running
 
 # Whole numbers, so that NumPy's sums are exact too. Their size varies, as do the exponent bins.
 X = (
@@ -388,9 +388,10 @@ def test_a_signal_saves_and_stops(mill, number):
 
 def test_a_signal_to_one_rank_stops_all(mill):
     job = mill.job_file(ENDLESS)
-    noting = ["sh", "-c", 'echo $$ > "pid$OMPI_COMM_WORLD_RANK" && exec "$@"', "sh"]
     never = {"H5MILL_CHECKPOINT_SECONDS": "1e6"}
-    with running(mill, "run", job, "-o", "out.h5", ranks=3, env=never, prefix=noting) as process:
+    with running(
+        mill, "run", job, "-o", "out.h5", ranks=3, env=never, prefix=NOTING_PIDS
+    ) as process:
         await_file(process, mill.folder / ".out.h5.lock")
         os.kill(int((mill.folder / "pid2").read_text()), signal.SIGUSR1)
         outcome = mill.finish(process)

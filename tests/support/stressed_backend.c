@@ -4,7 +4,10 @@
  * lose an update only rarely, so that ends the run instead.
  *
  * H5MILL_STRESS_SEED seeds the delays. H5MILL_STRESS_DROP=ROLE ignores every wait for the events of
- * that role, to show that the test notices. */
+ * that role, to show that the test notices. H5MILL_STRESS_PACE=A,B,... replaces the random delays:
+ * the device of rank 0 takes A seconds for each batch, one at a time, that of rank 1 B, and so on.
+ */
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -22,6 +25,8 @@ static _Atomic int dropped_count;
 static event_t *releases[MOST_EVENTS]; /* the events of the role "released" */
 static _Atomic int release_count;
 static _Atomic bool awaits_releases;
+static event_t *computeds[MOST_EVENTS]; /* the events of the role "computed" */
+static _Atomic int computed_count;
 static _Atomic uint64_t draws;
 
 static void sleep_microseconds(void *amount)
@@ -33,11 +38,29 @@ static void sleep_microseconds(void *amount)
 /* Mostly short, so that streams overtake each other. */
 static status_t delay(stream_t *stream, diag_t *diag)
 {
+    if (getenv("H5MILL_STRESS_PACE"))
+        return STATUS_OK;
     const char *seed = getenv("H5MILL_STRESS_SEED");
     uint64_t draw = (draws++ + (seed ? strtoull(seed, NULL, 10) << 32 : 0)) * 0x9e3779b97f4a7c15U;
     draw = (draw ^ draw >> 31) * 0xbf58476d1ce4e5b9U >> 32;
     const uint64_t most = draw % 4 ? MOST_DELAY_MICROSECONDS / 30 : MOST_DELAY_MICROSECONDS;
     return real->call(stream, sleep_microseconds, (void *)(intptr_t)(draw / 4 % most), diag);
+}
+
+static void keep_pace(void *paces)
+{
+    static pthread_mutex_t one_at_a_time = PTHREAD_MUTEX_INITIALIZER;
+    const char *rank = getenv("OMPI_COMM_WORLD_RANK");
+    char *next = paces;
+    double seconds = strtod(next, &next);
+    for (long lower = rank ? strtol(rank, NULL, 10) : 0; lower > 0 && *next; lower--)
+        seconds = strtod(next + 1, &next);
+    const long long nanoseconds = (long long)(seconds * 1e9);
+    pthread_mutex_lock(&one_at_a_time);
+    (void)nanosleep(
+        &(struct timespec){.tv_sec = nanoseconds / 1000000000, .tv_nsec = nanoseconds % 1000000000},
+        NULL);
+    pthread_mutex_unlock(&one_at_a_time);
 }
 
 typedef struct {
@@ -144,6 +167,10 @@ static status_t launch(stream_t *stream, module_t *module, int64_t kernel, const
 
 static status_t event_record(stream_t *stream, event_t *event, diag_t *diag)
 {
+    char *paces = getenv("H5MILL_STRESS_PACE");
+    for (int i = 0; paces && i < computed_count; i++)
+        if (computeds[i] == event)
+            TRY(real->call(stream, keep_pace, paces, diag));
     TRY(delay(stream, diag));
     return real->event_record(stream, event, diag);
 }
@@ -156,6 +183,8 @@ static status_t event_create(device_t *device, const char *role, event_t **event
         dropped[dropped_count++] = *event;
     if (strcmp(role, "released") == 0 && release_count < MOST_EVENTS)
         releases[release_count++] = *event;
+    if (strcmp(role, "computed") == 0 && computed_count < MOST_EVENTS)
+        computeds[computed_count++] = *event;
     return STATUS_OK;
 }
 

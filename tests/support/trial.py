@@ -17,6 +17,8 @@ from samples import BITSHUFFLE_LZ4, DEFLATE, counts, values
 CHECKPOINT_ALWAYS = {"H5MILL_CHECKPOINT_SECONDS": "0"}
 EXHAUSTIVE = os.environ.get("H5MILL_EXHAUSTIVE") == "1"
 SEED = int(os.environ.get("H5MILL_SEED", "1"))
+# A prefix for each rank, which writes its process's number to the file pidRANK.
+NOTING_PIDS = ["sh", "-c", 'echo $$ > "pid$OMPI_COMM_WORLD_RANK" && exec "$@"', "sh"]
 
 
 def build_called(name):
@@ -42,6 +44,20 @@ def fault(kind="", rank=0, at=1, effect="once", site="", log=""):
     settings = {"KIND": kind, "RANK": rank, "AT": at, "EFFECT": effect, "SITE": site, "LOG": log}
     settings["BACKEND"] = harness.backend()
     return {f"H5MILL_FAULT_{name}": str(value) for name, value in settings.items()}
+
+
+def at_pace(*seconds):
+    """How to start ranks whose devices take these times for each batch."""
+    env = {"H5MILL_STRESS_PACE": ",".join(map(str, seconds))}
+    return {"program": build_called("h5mill_stressed"), "env": env}
+
+
+def bytes_on_disk(folder):
+    total = 0
+    for path in folder.rglob("*"):
+        with contextlib.suppress(FileNotFoundError):
+            total += path.stat().st_blocks * 512
+    return total
 
 
 def logged_calls(log):
@@ -111,11 +127,7 @@ class Trial:
 
     def bytes_on_disk(self):
         """Of all that a run keeps in the output's folder."""
-        total = 0
-        for path in self.folder.rglob("*"):
-            with contextlib.suppress(FileNotFoundError):
-                total += path.stat().st_blocks * 512
-        return total
+        return bytes_on_disk(self.folder)
 
     def is_untouched(self):
         """Whether the output's name stands for what it did before the first run."""
