@@ -11,8 +11,6 @@
 #include "io/hdf5/scales.h"
 #include "io/input/source_metadata.h"
 
-#define SCOPED_NAMES __attribute__((cleanup(names_free)))
-
 typedef struct {
     object_t dataset;
     shape_t shape;

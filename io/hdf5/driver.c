@@ -11,6 +11,7 @@
 
 #include "io/hdf5/opened_files.h"
 #include "io/hdf5/superblock.h"
+#include "io/posix/catalog.h"
 
 /* HDF5 would otherwise wait for over a minute at a checksum that a dead writer left wrong. */
 enum { SWMR_READ_ATTEMPTS = 20 };
@@ -110,11 +111,14 @@ static int on_compare(const H5FD_t *first, const H5FD_t *second)
 }
 
 /* No aggregation or sieving, so that requests arrive as they were made. The handle lets HDF5 look
- * for a virtual dataset's sources beside the target of a symbolic link, as its own driver does. */
+ * for a virtual dataset's sources beside the target of a symbolic link, as its own driver does.
+ * That costs an lstat at each opening. */
 static herr_t on_query(const H5FD_t *base, unsigned long *features)
 {
-    (void)base;
-    *features = H5FD_FEAT_POSIX_COMPAT_HANDLE | H5FD_FEAT_SUPPORTS_SWMR_IO;
+    const driver_file_t *file = (const driver_file_t *)base;
+    *features = H5FD_FEAT_SUPPORTS_SWMR_IO;
+    if (!file || !file->input || !catalog_needs_no_real_path(file_path(file->input)))
+        *features |= H5FD_FEAT_POSIX_COMPAT_HANDLE;
     return 0;
 }
 
@@ -313,8 +317,8 @@ static bool is_kept(const file_t *file)
     if (!kept.file || kept.generation != generation || kept.sink != diag_sink())
         return false;
     const file_identity_t a = file_identity(kept.file), b = file_identity(file);
-    return file_identity_equal(a, b) && a.size == b.size && a.seconds == b.seconds &&
-           a.nanoseconds == b.nanoseconds && strcmp(file_path(kept.file), file_path(file)) == 0;
+    return file_identity_equal(a, b) && file_identity_same_version(a, b) &&
+           strcmp(file_path(kept.file), file_path(file)) == 0;
 }
 
 status_t driver_open(file_t *file, hid_t *handle, diag_t *diag)

@@ -6,6 +6,7 @@
 
 #include "base/suggest.h"
 #include "io/hdf5/opened_files.h"
+#include "io/posix/catalog.h"
 
 enum { MOST_LINKS = 16 }; /* as in HDF5 */
 
@@ -138,7 +139,7 @@ status_t object_locate_file(const file_t *parent, const char *name, const char *
     if (status != STATUS_OK || *found)
         return status;
 
-    char *real = realpath(file_path(parent), NULL);
+    char *real = catalog_real_path(file_path(parent));
     if (!real)
         return FAIL_ERRNO(diag, errno, "cannot examine %s", file_path(parent));
     PUSH(places, path_beside(real, name));

@@ -16,6 +16,7 @@
 #include <unistd.h>
 
 #include "base/sync.h"
+#include "io/posix/catalog.h"
 #include "io/posix/cold.h"
 
 /* Not every linux/magic.h has these. */
@@ -31,6 +32,10 @@ struct file {
     int descriptor;
     atomic_int users; /* of the descriptor, or CLOSED */
     atomic_int references;
+    catalog_entry_t *entry; /* NULL unless a catalog has it */
+    bool knows_locality, is_local;
+    bool checked_elsewhere; /* see file_adopt */
+    atomic_bool was_opened;
 };
 
 /* The limit on descriptors is the process's, so all runs share one pool. An eviction only makes the
@@ -41,6 +46,11 @@ static LIST(file_t *) pool; /* the files that hold a descriptor, oldest first */
 bool file_identity_equal(file_identity_t a, file_identity_t b)
 {
     return a.device == b.device && a.inode == b.inode;
+}
+
+bool file_identity_same_version(file_identity_t a, file_identity_t b)
+{
+    return a.size == b.size && a.seconds == b.seconds && a.nanoseconds == b.nanoseconds;
 }
 
 file_identity_t file_identity_of(const struct stat *info)
@@ -54,12 +64,20 @@ file_identity_t file_identity_of(const struct stat *info)
 
 status_t path_examine(const char *path, bool *exists, file_identity_t *identity, diag_t *diag)
 {
+    const catalog_entry_t *known = catalog_find(path, ENTRY_FILE);
+    *exists = known != NULL;
+    if (known && identity)
+        *identity = known->file->identity;
+    if (known || catalog_find(path, ENTRY_ABSENT))
+        return STATUS_OK;
     struct stat info;
     *exists = stat(path, &info) == 0;
     if (!*exists && errno != ENOENT && errno != ENOTDIR)
         return FAIL_ERRNO(diag, errno, "cannot examine %s", path);
     if (*exists && identity)
         *identity = file_identity_of(&info);
+    if (!*exists)
+        (void)catalog_note(path, ENTRY_ABSENT);
     return STATUS_OK;
 }
 
@@ -74,7 +92,7 @@ bool file_sets_meet(const file_set_t *a, const file_set_t *b)
 
 status_t file_set_has(const file_set_t *files, const char *path, bool *has, diag_t *diag)
 {
-    file_identity_t identity;
+    file_identity_t identity = {0};
     TRY(path_examine(path, has, &identity, diag));
     *has = *has && file_sets_meet(files, &(file_set_t){.items = &identity, .count = 1});
     return STATUS_OK;
@@ -123,6 +141,9 @@ static status_t open_descriptor(file_t *file, bool again, diag_t *diag)
                       S_ISDIR(info.st_mode) ? "a folder, not a file" : "not a regular file");
     else if (again && info.st_ino != file->identity.inode)
         status = FAIL(diag, "%s was replaced while it was being read", file->path);
+    else if (again && !file->was_opened &&
+             !file_identity_same_version(file_identity_of(&info), file->identity))
+        status = FAIL(diag, "%s has changed while it was being read", file->path);
     if (status != STATUS_OK) {
         (void)close(descriptor);
         return status;
@@ -130,24 +151,58 @@ static status_t open_descriptor(file_t *file, bool again, diag_t *diag)
     if (!again)
         file->identity = file_identity_of(&info);
     file->descriptor = descriptor;
+    file->was_opened = true;
     pool.items = mem_grow(pool.items, &pool.capacity, pool.count + 1, sizeof(file_t *));
     pool.items[pool.count++] = file;
     atomic_store(&file->users, 0);
     return STATUS_OK;
 }
 
+static file_t *file_create(const char *path)
+{
+    file_t *file = NEW(file_t, 1);
+    file->path = mem_string(path);
+    atomic_init(&file->users, CLOSED);
+    atomic_init(&file->references, 1);
+    return file;
+}
+
 status_t file_open(const char *path, file_t **file, diag_t *diag)
 {
-    *file = NEW(file_t, 1);
-    (*file)->path = mem_string(path);
-    atomic_init(&(*file)->users, CLOSED);
-    atomic_init(&(*file)->references, 1);
+    const catalog_entry_t *known = catalog_find(path, ENTRY_FILE);
+    *file = known ? file_share(known->file) : file_create(path);
+    if (known)
+        return STATUS_OK;
     pthread_mutex_lock(&pool_lock);
     const status_t status = open_descriptor(*file, false, diag);
+    catalog_entry_t *entry = status == STATUS_OK ? catalog_note(path, ENTRY_FILE) : NULL;
+    if (entry) {
+        entry->file = file_share(*file);
+        (*file)->entry = entry;
+        /* Now, since the descriptor may be evicted before anyone asks. */
+        (*file)->is_local = descriptor_is_local((*file)->descriptor);
+        (*file)->knows_locality = true;
+    }
     pthread_mutex_unlock(&pool_lock);
     if (status != STATUS_OK)
         file_close(file);
     return status;
+}
+
+file_t *file_adopt(const char *path, file_identity_t identity, bool is_local,
+                   bool checked_elsewhere)
+{
+    file_t *file = file_create(path);
+    file->identity = identity;
+    file->knows_locality = true;
+    file->is_local = is_local;
+    file->checked_elsewhere = checked_elsewhere;
+    return file;
+}
+
+void file_attach(file_t *file, catalog_entry_t *entry)
+{
+    file->entry = entry;
 }
 
 file_t *file_share(file_t *file)
@@ -193,15 +248,27 @@ int64_t file_size(const file_t *file)
     return file->identity.size;
 }
 
+status_t file_is_local(file_t *file, bool *is_local, diag_t *diag)
+{
+    *is_local = file->is_local;
+    if (file->knows_locality)
+        return STATUS_OK;
+    int descriptor = -1;
+    TRY(file_acquire(file, &descriptor, diag));
+    *is_local = descriptor_is_local(descriptor);
+    file_release(file);
+    return STATUS_OK;
+}
+
 status_t file_check_unchanged(const file_t *file, diag_t *diag)
 {
+    if (file->checked_elsewhere && !file->was_opened)
+        return STATUS_OK;
     const file_identity_t then = file->identity;
     file_identity_t now;
     bool exists = false;
     TRY(path_examine(file->path, &exists, &now, diag));
-    if (exists && file_identity_equal(now, then) &&
-        (now.size != then.size || now.seconds != then.seconds ||
-         now.nanoseconds != then.nanoseconds))
+    if (exists && file_identity_equal(now, then) && !file_identity_same_version(now, then))
         return FAIL(diag, "%s has changed while it was being read", file->path);
     return STATUS_OK;
 }
@@ -232,12 +299,16 @@ void file_release(file_t *file)
 
 status_t file_read(file_t *file, void *buffer, int64_t bytes, int64_t address, diag_t *diag)
 {
+    if (file->entry && excerpts_read(&file->entry->excerpts, buffer, bytes, address))
+        return STATUS_OK;
     int descriptor = -1;
     TRY(file_acquire(file, &descriptor, diag));
     cold_prefetch(descriptor, bytes, address);
     const status_t status = descriptor_read(descriptor, buffer, bytes, address, diag);
     cold_observe(bytes);
     file_release(file);
+    if (file->entry && status == STATUS_OK)
+        catalog_note_read(file->entry, buffer, bytes, address);
     return status;
 }
 

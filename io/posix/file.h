@@ -17,6 +17,8 @@ typedef LIST(file_identity_t) file_set_t;
 struct stat;
 file_identity_t file_identity_of(const struct stat *info);
 bool file_identity_equal(file_identity_t a, file_identity_t b);
+/* Whether they have the same size and time. */
+bool file_identity_same_version(file_identity_t a, file_identity_t b);
 /* Whether `path` is, under any name, one of the files. */
 status_t file_set_has(const file_set_t *files, const char *path, bool *has, diag_t *diag);
 bool file_sets_meet(const file_set_t *a, const file_set_t *b);
@@ -29,6 +31,14 @@ typedef struct file file_t;
 
 /* Only a regular file opens. */
 status_t file_open(const char *path, file_t **file, diag_t *diag);
+/* A file that another rank has examined. It is opened by the first read that needs it, which fails
+ * unless it still has this identity. With `checked_elsewhere`, file_check_unchanged skips it until
+ * then. */
+file_t *file_adopt(const char *path, file_identity_t identity, bool is_local,
+                   bool checked_elsewhere);
+/* Its reads go to this entry of a catalog first; NULL ends that. Not while it is being read. */
+struct catalog_entry;
+void file_attach(file_t *file, struct catalog_entry *entry);
 file_t *file_share(file_t *file);
 /* Accepts NULL, and clears the pointer. */
 void file_close(file_t **file);
@@ -36,6 +46,8 @@ void file_close(file_t **file);
 const char *file_path(const file_t *file);
 file_identity_t file_identity(const file_t *file);
 int64_t file_size(const file_t *file); /* when it was opened */
+/* As descriptor_is_local. */
+status_t file_is_local(file_t *file, bool *is_local, diag_t *diag);
 
 /* Fails if it has been written to since. One that was removed or replaced still reads as it was. */
 status_t file_check_unchanged(const file_t *file, diag_t *diag);

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "io/posix/catalog.h"
 #include "io/posix/file.h"
 #include "io/posix/names.h"
 
@@ -94,6 +95,26 @@ static status_t expand(const char *pattern, names_t *level, diag_t *diag)
     return status;
 }
 
+/* A glob is noted with its first match, by which other ranks can tell whether they see the same. */
+static status_t expand_or_recall(const char *pattern, names_t *found, diag_t *diag)
+{
+    const catalog_entry_t *known = catalog_find(pattern, ENTRY_GLOB);
+    for (int64_t i = 0; known && i < known->names.count; i++)
+        PUSH(*found, mem_string(known->names.items[i]));
+    if (known)
+        return STATUS_OK;
+    TRY(expand(pattern, found, diag));
+    file_t *first = NULL;
+    if (found->count == 0 || !catalog_is_recording() ||
+        file_open(found->items[0], &first, &(diag_t){0}) != STATUS_OK)
+        return STATUS_OK;
+    file_close(&first);
+    catalog_entry_t *entry = catalog_note(pattern, ENTRY_GLOB);
+    for (int64_t i = 0; i < found->count; i++)
+        PUSH(entry->names, mem_string(found->items[i]));
+    return STATUS_OK;
+}
+
 status_t match_files(const char *pattern, names_t *files, diag_t *diag)
 {
     if (!name_is_pattern(pattern)) {
@@ -101,7 +122,7 @@ status_t match_files(const char *pattern, names_t *files, diag_t *diag)
         return STATUS_OK;
     }
     names_t found = {0};
-    status_t status = expand(pattern, &found, diag);
+    status_t status = expand_or_recall(pattern, &found, diag);
     if (status != STATUS_OK)
         diag_prefix(diag, "cannot tell which files match %s: ", pattern);
     else if (found.count == 0)

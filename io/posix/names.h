@@ -8,6 +8,7 @@
 
 typedef LIST(char *) names_t;
 void names_free(names_t *names);
+#define SCOPED_NAMES __attribute__((cleanup(names_free)))
 
 /* Appends the names in a folder. One that does not exist has none. */
 status_t list_folder(const char *path, names_t *names, diag_t *diag);

@@ -7,6 +7,7 @@
 #include "engine/protect.h"
 #include "engine/resume.h"
 #include "engine/same_inputs.h"
+#include "engine/share_opening.h"
 
 struct runner {
     placement_t placement;
@@ -16,9 +17,10 @@ struct runner {
     execution_t execution;
     double mark;            /* the end of the last step that the trace has */
     int64_t jobs_on_device; /* since it was opened */
-    bool placed, announced, broken;
+    bool placed, has_limits, announced, broken;
 
-    const job_t *job; /* the present one */
+    const job_t *job;   /* the present one */
+    catalog_t *catalog; /* NULL unless the ranks share its opening, and once it is needless */
     program_t program;
     plan_t plan;         /* of its latest round */
     int64_t jobs_before; /* jobs_on_device when it began */
@@ -31,11 +33,33 @@ static void trace_step(runner_t *run, const char *name)
     run->mark = clock_seconds();
 }
 
+static void *survey_inputs(void *argument)
+{
+    runner_t *run = argument;
+    opening_survey(run->execution.comm, run->job, run->catalog);
+    return NULL;
+}
+
 static void *open_program(void *argument)
 {
     runner_t *run = argument;
+    catalog_use(run->catalog);
     (void)program_open(&run->program, run->job, &run->opening);
+    catalog_use(NULL);
     return NULL;
+}
+
+static status_t find_device(runner_t *run, diag_t *diag)
+{
+    comm_t *comm = run->execution.comm;
+    const run_options_t *options = run->execution.options;
+    if (run->placed)
+        return STATUS_OK;
+    TRY(placement_choose_backend(comm, options, true, &run->placement, diag));
+    TRY(placement_select_device(comm, options, &run->placement, diag));
+    trace_step(run, "find devices");
+    run->placed = true;
+    return STATUS_OK;
 }
 
 static status_t open_device(runner_t *run, diag_t *diag)
@@ -43,19 +67,16 @@ static status_t open_device(runner_t *run, diag_t *diag)
     comm_t *comm = run->execution.comm;
     const run_options_t *options = run->execution.options;
     placement_t *placement = &run->placement;
-    const bool first = !run->placed;
-    if (first) {
-        TRY(placement_choose_backend(comm, options, true, placement, diag));
-        TRY(placement_select_device(comm, options, placement, diag));
-        trace_step(run, "find devices");
-        run->placed = true;
-    }
+    if (run->dev.device)
+        return STATUS_OK;
+    TRY(find_device(run, diag));
     const backend_t *backend = run->dev.backend = placement->backend;
     const int threads = options->threads ? (int)options->threads : placement->cores.cores;
     TRY(comm_agree(comm, backend->open(placement->choice.device, threads, &run->dev.device, diag),
                    diag));
-    if (!first)
+    if (run->has_limits)
         return STATUS_OK;
+    run->has_limits = true;
     /* After all ranks' contexts exist, which take memory too. */
     int64_t free_bytes = 0;
     TRY(comm_agree(comm, backend->free_bytes(run->dev.device, &free_bytes, diag), diag));
@@ -75,25 +96,40 @@ static void close_device(runner_t *run, bool warns)
     run->jobs_on_device = 0;
 }
 
-/* Starting CUDA takes most of a second, in which the inputs are opened and indexed. */
+/* Runs `background` on a thread of its own during a collective step. */
+static status_t overlap(runner_t *run, void *(*background)(void *),
+                        status_t (*step)(runner_t *, diag_t *), diag_t *diag)
+{
+    thread_t thread = {0};
+    status_t status =
+        comm_agree(run->execution.comm, thread_start(&thread, background, run, diag), diag);
+    if (status == STATUS_OK)
+        status = step(run, diag);
+    thread_join(&thread);
+    return status;
+}
+
+/* Starting CUDA's driver and making a context take most of a second, in which the inputs are
+ * opened and indexed. */
 static status_t start(runner_t *run, diag_t *diag)
 {
     comm_t *comm = run->execution.comm;
     const run_options_t *options = run->execution.options;
-    thread_t opener = {0};
     run->broken = true;
     run->opening = (diag_t){0};
-    status_t status = comm_agree(comm, thread_start(&opener, open_program, run, diag), diag);
-    if (status == STATUS_OK && !run->dev.device)
-        status = open_device(run, diag);
-    thread_join(&opener);
-    TRY(status);
+    TRY(opening_begin(comm, run->job, options, &run->catalog, diag));
+    if (run->catalog) {
+        TRY(overlap(run, survey_inputs, find_device, diag));
+        TRY(opening_exchange(comm, options, run->catalog, diag));
+    }
+    TRY(overlap(run, open_program, open_device, diag));
     run->broken = false;
     *diag = run->opening;
     if (diag->status == STATUS_OK && comm_rank(comm) == 0)
         (void)program_check_output(&run->program, options->overwrite || options->resume, diag);
     TRY(comm_agree(comm, diag->status, diag));
-    status = comm_rank(comm) == 0 ? protect_check_paths(&run->program, options, diag) : STATUS_OK;
+    status_t status =
+        comm_rank(comm) == 0 ? protect_check_paths(&run->program, options, diag) : STATUS_OK;
     status = comm_agree(comm, status, diag);
     run->broken = status != STATUS_OK;
     TRY(status);
@@ -133,10 +169,25 @@ static void note_intermediates(runner_t *run, bool first_round)
     }
 }
 
+/* A job is compiled again after its conditions are counted, and rank 0 compares the attributes of
+ * all parts of an input when it gives them to a result. */
+static bool needs_catalog(const runner_t *run)
+{
+    bool inherits = false;
+    for (int64_t i = 0; i < run->program.results.count; i++) {
+        const source_t *like = run->program.results.items[i].dataset.like;
+        inherits |= like && source_part_count(like) > 1;
+    }
+    return run->program.typed.uncounted.count > 0 ||
+           (inherits && comm_rank(run->execution.comm) == 0);
+}
+
 static status_t run_round(runner_t *run, bool first, diag_t *diag)
 {
     execution_t *execution = &run->execution;
     program_t *program = &run->program;
+    if (!needs_catalog(run))
+        catalog_destroy(&run->catalog);
     if (!execution->output->format->is_persistent && !lends(run))
         TRY(refuse_large_results(run, diag));
     TRY(comm_agree(execution->comm, sinks_release(execution, INT64_MAX, diag), diag));
@@ -172,8 +223,10 @@ static status_t count_conditions(runner_t *run, diag_t *diag)
     if (lends(run) && program->results.items[0].state == RESULT_PLANNED)
         program->results.items[0].state = RESULT_DESCRIBED;
     /* What goes wrong now depends on the data, so it is no usage error. */
+    catalog_use(run->catalog);
     if (program_reconsider(program, diag) != STATUS_OK)
         diag->status = STATUS_FAILED;
+    catalog_use(NULL);
     return comm_agree(run->execution.comm, diag->status, diag);
 }
 
@@ -212,6 +265,7 @@ static void end_job(runner_t *run, status_t status)
         run->jobs_on_device == MOST_JOBS_ON_DEVICE)
         close_device(run, status == STATUS_OK);
     program_close(&run->program);
+    catalog_destroy(&run->catalog);
 }
 
 runner_t *runner_create(comm_t *comm, const run_options_t *options)
@@ -241,7 +295,9 @@ status_t runner_run(runner_t *run, const job_t *job, bool *complete, diag_t *dia
     const run_options_t *options = run->execution.options;
     status_t status = run_rounds(run, job, (lending_t){.where = LEND_NOTHING}, complete, diag);
     if (status == STATUS_OK && !*complete) {
+        catalog_use(run->catalog);
         status = index_commit(&run->execution, diag);
+        catalog_use(NULL);
         trace_step(run, "write index");
     }
     end_job(run, status);

@@ -95,10 +95,8 @@ static bool varies(const stamp_t *stamp, int word)
 
 static status_t take_stamp(const comm_t *comm, file_t *file, stamp_t *stamp, diag_t *diag)
 {
-    int descriptor = -1;
-    TRY(file_acquire(file, &descriptor, diag));
-    const bool is_local = descriptor_is_local(descriptor);
-    file_release(file);
+    bool is_local = false;
+    TRY(file_is_local(file, &is_local, diag));
     const file_identity_t identity = file_identity(file);
     const int64_t time[] = {identity.seconds, identity.nanoseconds};
     const int64_t disk[] = {comm_node(comm), (int64_t)identity.device};
