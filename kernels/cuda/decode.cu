@@ -134,18 +134,9 @@ template <typename T> cudaError_t launch(cudaStream_t stream, const decode_reque
 
 cudaError_t cuda_decode_bitshuffle_lz4(cudaStream_t stream, const decode_request_t *request)
 {
-    switch (request->layout.element_size) {
-    case 1:
-        return launch<uint8_t>(stream, request);
-    case 2:
-        return launch<uint16_t>(stream, request);
-    case 4:
-        return launch<uint32_t>(stream, request);
-    case 8:
-        return launch<uint64_t>(stream, request);
-    default:
-        return cudaErrorInvalidValue;
-    }
+    return with_element_type(request->layout.element_size, [&](auto element) {
+        return launch<decltype(element)>(stream, request);
+    });
 }
 
 int cuda_least_capability(void)

@@ -21,19 +21,6 @@ struct EncodingScratch {
     }
 };
 
-/* Calls `use` with the box as unsigned integers of the elements' size. */
-template <typename Use> void with_elements(const encoding_t &encoding, const void *box, Use use)
-{
-    if (encoding.element_size == 1)
-        use(static_cast<const uint8_t *>(box));
-    else if (encoding.element_size == 2)
-        use(static_cast<const uint16_t *>(box));
-    else if (encoding.element_size == 4)
-        use(static_cast<const uint32_t *>(box));
-    else
-        use(static_cast<const uint64_t *>(box));
-}
-
 /* One chunk of the box. */
 template <typename T> struct Chunk {
     const T *first;

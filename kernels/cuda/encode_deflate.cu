@@ -28,7 +28,8 @@ cudaError_t encode_shuffle_deflate(cudaStream_t stream, const encoding_t &encodi
             scratch.adler_sums, 0, 2 * encoding.chunks * sizeof *scratch.adler_sums, stream))
         return error;
     const unsigned blocks = encoding.chunks * deflate::shuffling_blocks_per_chunk(encoding);
-    with_elements(encoding, box, [&](auto *elements) {
+    with_element_type(encoding.element_size, [&](auto element) {
+        const auto *elements = static_cast<const decltype(element) *>(box);
         shuffle_chunks<<<blocks, deflate::SHUFFLING_THREADS, 0, stream>>>(encoding, elements,
                                                                           scratch);
     });

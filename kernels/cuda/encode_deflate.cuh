@@ -8,12 +8,12 @@
 #include "kernels/cuda/encode_chunk.cuh"
 #include "kernels/cuda/encode_huffman.cuh"
 #include "kernels/cuda/encode_lz77.cuh"
+#include "kernels/cuda/zlib_format.cuh"
 
 namespace deflate
 {
 
 constexpr unsigned SHUFFLING_THREADS = 256, SHUFFLED_BY_BLOCK = 16 * SHUFFLING_THREADS;
-constexpr unsigned ADLER_MODULUS = 65521;
 static_assert(MAX_DISTANCE + DEFLATE_SEGMENT_BYTES <= 1 << 16, "positions have 16 bits");
 
 __host__ __device__ inline unsigned shuffling_blocks_per_chunk(const encoding_t &encoding)
@@ -114,10 +114,9 @@ constexpr unsigned MOST_HEADER_BITS = 5 + 5 + 4 + 3 * (SYMBOLS - FIRST_CODE_LENG
 __device__ inline void write_header(BitWriter &writer, const Codes &codes, bool is_final)
 {
     constexpr unsigned DYNAMIC = 2;
-    static constexpr uint8_t ORDER[] = {16, 17, 18, 0, 8,  7, 9,  6, 10, 5,
-                                        11, 4,  12, 3, 13, 2, 14, 1, 15};
     const unsigned lane = threadIdx.x;
-    const unsigned length = lane < sizeof ORDER ? codes.length[FIRST_CODE_LENGTH + ORDER[lane]] : 0;
+    const unsigned length =
+        lane < LENGTH_CODE_SYMBOLS ? codes.length[FIRST_CODE_LENGTH + length_code_symbol(lane)] : 0;
     const unsigned lengths = WARP - __clz(__ballot_sync(ALL_LANES, length || lane < 4));
     writer.put_once(Bits{is_final, 1}
                         .then({DYNAMIC, 2})

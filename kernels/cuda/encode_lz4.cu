@@ -164,7 +164,8 @@ cudaError_t encode_bitshuffle_lz4(cudaStream_t stream, const encoding_t &encodin
                                   const EncodingScratch &scratch)
 {
     const unsigned blocks = (encoding.chunks * encoding.segments_per_chunk + WARPS - 1) / WARPS;
-    with_elements(encoding, box, [&](auto *elements) {
+    with_element_type(encoding.element_size, [&](auto element) {
+        const auto *elements = static_cast<const decltype(element) *>(box);
         encode<<<blocks, dim3(WARP, WARPS), 0, stream>>>(encoding, elements, scratch.sizes,
                                                          scratch.buffers);
     });

@@ -6,6 +6,16 @@
 /* LZ4's rules: no match starts in the last 12 bytes of a block, or reaches into the last 5. */
 constexpr unsigned LZ4_MIN_MATCH = 4, LZ4_NO_START = 12, LZ4_LAST_LITERALS = 5;
 
+/* Calls `use` with an unsigned integer of `size` bytes, which is 1, 2, 4 or 8. */
+template <typename Use> auto with_element_type(int64_t size, Use use)
+{
+    if (size == 1)
+        return use(uint8_t{});
+    if (size == 2)
+        return use(uint16_t{});
+    return size == 4 ? use(uint32_t{}) : use(uint64_t{});
+}
+
 template <typename T> struct alignas(sizeof(T) == 1 ? 8 : 16) Octet {
     T element[8];
 };

@@ -14,7 +14,8 @@ void emulate_deflate(const encoding_t *encoding, const void *box, unsigned order
     memset(&shared, order, sizeof shared);
     const EncodingScratch scratch(*encoding, memory.data());
     memset(scratch.adler_sums, 0, 2 * encoding->chunks * sizeof *scratch.adler_sums);
-    with_elements(*encoding, box, [&](auto *elements) {
+    with_element_type(encoding->element_size, [&](auto element) {
+        const auto *elements = static_cast<const decltype(element) *>(box);
         emulator::launch(encoding->chunks * deflate::shuffling_blocks_per_chunk(*encoding),
                          deflate::SHUFFLING_THREADS, order,
                          [&] { deflate::shuffle_bytes(*encoding, elements, scratch); });

@@ -2,13 +2,13 @@
 #pragma once
 
 #include "kernels/cuda/lz77/batch.cuh"
+#include "kernels/cuda/zlib_format.cuh"
 
 namespace lz77
 {
 
 __device__ inline uint32_t adler32(Collective &collective, const uint8_t *bytes, uint32_t count)
 {
-    constexpr uint32_t MODULUS = 65521;
     uint64_t plain = 0, weighted = 0;
     const int words = count / 4;
 #pragma unroll 8
@@ -23,7 +23,7 @@ __device__ inline uint32_t adler32(Collective &collective, const uint8_t *bytes,
     }
     plain = block_prefix_sum(collective, plain).total + 1;
     weighted = block_prefix_sum(collective, weighted).total + count;
-    return weighted % MODULUS << 16 | plain % MODULUS;
+    return weighted % ADLER_MODULUS << 16 | plain % ADLER_MODULUS;
 }
 
 /* Sums modulo 65535 in which only a sum of zeros is 0. */

@@ -2,12 +2,13 @@
 #pragma once
 
 #include "kernels/cuda/lz77/batch.cuh"
+#include "kernels/cuda/zlib_format.cuh"
 
 namespace lz77::inflate
 {
 
 constexpr unsigned LONGEST_CODE = 15, END_OF_BLOCK = 256, INVALID_SYMBOL = 511;
-constexpr unsigned LITERAL_SYMBOLS = 288, DISTANCE_SYMBOLS = 32, LENGTH_CODE_SYMBOLS = 19;
+constexpr unsigned LITERAL_SYMBOLS = 288, DISTANCE_SYMBOLS = 32;
 
 /* A table's entry. In a word, the compiler would load each member by itself. */
 struct Entry {
@@ -178,14 +179,13 @@ __device__ inline unsigned read_lengths(Codes &codes, const uint32_t *words, uns
 /* Returns the bit behind the header, or 0. */
 __device__ inline unsigned read_dynamic_header(Codes &codes, const uint32_t *words, unsigned bit)
 {
-    static constexpr uint8_t ORDER[LENGTH_CODE_SYMBOLS] = {16, 17, 18, 0, 8,  7, 9,  6, 10, 5,
-                                                           11, 4,  12, 3, 13, 2, 14, 1, 15};
     const uint32_t counts = peek(words, bit);
     const unsigned literals = 257 + (counts & 31), distances = 1 + (counts >> 5 & 31);
     const unsigned given = 4 + (counts >> 10 & 15), i = threadIdx.x;
     bit += 14;
     if (i < LENGTH_CODE_SYMBOLS)
-        codes.lengths_of_lengths[ORDER[i]] = i < given ? peek(words, bit + 3 * i) & 7 : 0;
+        codes.lengths_of_lengths[length_code_symbol(i)] =
+            i < given ? peek(words, bit + 3 * i) & 7 : 0;
     for (unsigned symbol = i; symbol < sizeof codes.lengths; symbol += THREADS)
         codes.lengths[symbol] = 0;
     __syncthreads();

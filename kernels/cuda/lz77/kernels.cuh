@@ -72,18 +72,9 @@ template <typename Launch> bool place_elements(const Batch &batch, Launch launch
     const int64_t by_size = scheme.chunk_bytes / LEAST_BYTES_A_BLOCK,
                   by_count = ENOUGH_BLOCKS / pieces;
     const int64_t blocks = pieces * (1 + (by_size < by_count ? by_size : by_count));
-    switch (scheme.element_size) {
-    case 1:
-        return launch(PlaceElements<uint8_t>{}, blocks);
-    case 2:
-        return launch(PlaceElements<uint16_t>{}, blocks);
-    case 4:
-        return launch(PlaceElements<uint32_t>{}, blocks);
-    case 8:
-        return launch(PlaceElements<uint64_t>{}, blocks);
-    default:
-        return false;
-    }
+    return with_element_type(scheme.element_size, [&](auto element) {
+        return launch(PlaceElements<decltype(element)>{}, blocks);
+    });
 }
 
 template <typename Launch> bool decode_batch(const Batch &batch, Launch launch)
