@@ -44,6 +44,7 @@ typedef struct {
     file_set_t files;
     missing_t missing;
     const char *field; /* the member to read of a compound type */
+    bool measures;     /* chunked stores get their stored bytes without being indexed */
     int nesting;       /* of the virtual datasets being opened */
 } open_files_t;
 

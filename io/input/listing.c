@@ -103,7 +103,7 @@ static void describe_dataset(const object_t *dataset, row_t *row)
     shape_t shape;
     if (netcdf_shape(dataset, &shape, &(diag_t){0}) == STATUS_OK)
         set_shape(row, &shape);
-    open_files_t open_files = {0};
+    open_files_t open_files = {.measures = true};
     if (H5Tget_class(type) == H5T_COMPOUND && !element_from_complex_type(type, &(element_t){0}) &&
         field_list(type, &row->members, &row->member_types, &(diag_t){0}) == STATUS_OK)
         open_files.field = first_readable(type, &row->members);
@@ -223,7 +223,7 @@ static status_t list_arrays(listing_t *listing, const input_format_t *format, co
         store_t *store = NULL;
         diag_t cause = {0};
         if (store_open_format(format, file, paths.items[i], &store, &cause) == STATUS_OK &&
-            store_index(store, &cause) == STATUS_OK)
+            store_index(store, true, &cause) == STATUS_OK)
             describe_array(store, &row);
         else
             row.cells[READ_PATH] = mem_format("unreadable: %s", cause.message);

@@ -125,7 +125,7 @@ static void cut_rows(reading_t *reading, const cutting_t *cutting)
 static void add_patch(reading_t *reading, const extent_t *region, const box_t *box)
 {
     const store_t *store = region->store;
-    patch_t patch = {.region = region, .units = 1};
+    patch_t patch = {.store = store, .units = 1};
     for (int axis = 0; axis < reading->rank && patch.units > 0; axis++) {
         const int store_axis = region->axes[axis].store_axis;
         cutting_t cutting = {.region = &region->axes[axis], .chunk = 1, .window = 1};
@@ -144,7 +144,8 @@ static void add_patch(reading_t *reading, const extent_t *region, const box_t *b
         patch.axes[axis] = (patch_axis_t){.first_cell = first_cell,
                                           .cell_count = reading->cells.count - first_cell,
                                           .chunk = cutting.chunk,
-                                          .chunks = ceil_div(extent, cutting.chunk)};
+                                          .chunks = ceil_div(extent, cutting.chunk),
+                                          .store_axis = store_axis};
         patch.units *= patch.axes[axis].cell_count;
     }
     if (patch.units > 0)
@@ -228,7 +229,18 @@ unit_t plan_unit(const reading_t *reading, const patch_t *patch, int64_t index)
     return unit;
 }
 
-static int64_t selected_bytes(const reading_t *reading, const unit_t *unit)
+status_t plan_locate(const reading_t *reading, const patch_t *patch, int64_t first, int64_t end,
+                     located_t *located, diag_t *diag)
+{
+    located->count = min64(end - first, LOCATED_UNITS);
+    if (patch->store->kind != STORE_RANGES && patch->store->kind != STORE_CHUNKS)
+        return STATUS_OK;
+    for (int64_t i = 0; i < located->count; i++)
+        located->chunks[i] = plan_unit(reading, patch, first + i).chunk;
+    return store_locate(patch->store, located->chunks, located->count, located->places, diag);
+}
+
+int64_t unit_selected_bytes(const reading_t *reading, const unit_t *unit)
 {
     int64_t bytes = reading->size;
     for (int axis = 0; axis < reading->rank; axis++) {
@@ -242,16 +254,15 @@ static int64_t selected_bytes(const reading_t *reading, const unit_t *unit)
 }
 
 /* Adds a unit to the reading's totals, and returns about how much work it is. */
-static int64_t account_for(reading_t *reading, const unit_t *unit)
+static int64_t account_for(reading_t *reading, const unit_t *unit, int64_t *stored_bytes)
 {
-    const store_t *store = unit->patch->region->store;
-    const int64_t selected = selected_bytes(reading, unit);
-    int64_t stored = store_record_bytes(store, selected / reading->size);
-    int64_t decoded = stored, hull = reading->size;
+    const store_t *store = unit->patch->store;
+    const int64_t selected = unit_selected_bytes(reading, unit);
+    int64_t decoded = store_record_bytes(store, selected / reading->size);
+    int64_t stored = 0, hull = reading->size;
     for (int axis = 0; axis < reading->rank; axis++)
         hull *= unit->cells[axis]->high - unit->cells[axis]->low;
     if (store->kind == STORE_CHUNKS) {
-        stored = store->places[unit->chunk].bytes;
         decoded = store->chunk_bytes;
     } else if (store->kind == STORE_FORMAT) {
         stored = ceil_div(store->stored_bytes, store->chunk_count);
@@ -260,13 +271,11 @@ static int64_t account_for(reading_t *reading, const unit_t *unit)
         const double share = (double)hull / (double)(shape_count(&store->shape) * reading->size);
         stored = (int64_t)(share * (double)store->stored_bytes + 0.5);
         decoded = hull;
-    } else if (store->kind == STORE_FILL ||
-               (store->kind == STORE_RANGES &&
-                store_chunk_address(store, unit->chunk) == NO_ADDRESS)) {
-        stored = 0;
+    } else if (store->kind == STORE_HDF5 || store->kind == STORE_MEMORY) {
+        stored = decoded;
     }
     if (store->path) {
-        reading->stored_bytes += stored;
+        *stored_bytes += stored;
         reading->decoded_bytes += decoded;
     }
     return max64(max64(decoded, selected), hull) + UNIT_OVERHEAD;
@@ -276,17 +285,19 @@ status_t reading_plan(reading_t *reading, const source_t *source, const selectio
                       void *buffer, diag_t *diag)
 {
     TRY(plan_patches(reading, source, selection, buffer, diag));
+    int64_t stored_bytes = 0;
     for (int64_t index = 0; index < reading->patches.count; index++) {
         const patch_t *patch = &reading->patches.items[index];
         for (int64_t next = 0; next < patch->units;) {
             const int64_t first = next;
             for (int64_t work = 0; work < TASK_BYTES * 3 / 4 && next < patch->units; next++) {
                 const unit_t unit = plan_unit(reading, patch, next);
-                work += account_for(reading, &unit);
+                work += account_for(reading, &unit, &stored_bytes);
             }
             PUSH(reading->tasks, (task_t){.patch = index, .first = first, .count = next - first});
         }
     }
+    reading->stored_bytes = stored_bytes;
     return STATUS_OK;
 }
 

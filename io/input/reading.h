@@ -74,7 +74,7 @@ typedef struct {
 status_t reading_run_compressed(reading_t *reading, int64_t task, const upload_ops_t *upload_ops,
                                 codec_scratch_t *scratch, diag_t *diag);
 
-/* The bytes that the planned tasks take from input files, and what those decode to. Both are 0 for
+/* The bytes that the tasks have taken from input files, and what those decode to. Both are 0 for
  * intermediate results. */
 int64_t reading_stored_bytes(const reading_t *reading);
 int64_t reading_decoded_bytes(const reading_t *reading);

@@ -90,7 +90,7 @@ static bool add_pieces(batch_builder_t *builder, const unit_t *unit, int axis,
 {
     const reading_t *reading = builder->reading;
     if (axis == reading->rank)
-        return add_piece(builder, unit->patch->region->store, piece);
+        return add_piece(builder, unit->patch->store, piece);
     const int slot = axis + COMPRESSED_RANK - reading->rank;
     const cell_t *cell = unit->cells[axis];
     const int64_t chunk = unit->patch->axes[axis].chunk, step = reading->step[axis];
@@ -109,22 +109,20 @@ static bool add_pieces(batch_builder_t *builder, const unit_t *unit, int axis,
     return true;
 }
 
-static bool add_chunk(batch_builder_t *builder, const unit_t *unit)
+static bool add_chunk(batch_builder_t *builder, const unit_t *unit, const chunk_place_t *place)
 {
     reading_t *reading = builder->reading;
-    const store_t *store = unit->patch->region->store;
-    if (store->device_chunks == 0 || store->element.dtype != reading->dtype)
-        return false;
+    const store_t *store = unit->patch->store;
     if (reading->device && !stores_share_batches(reading->chunks.items[0].store, store))
         return false;
     if (store->device == &lz77_device && reading->chunks.count >= builder->capacity.chunks)
         return false;
     reading->device = store->device;
-    const chunk_place_t *place = &store->places[unit->chunk];
     if (!store_sends_chunk(store, place))
         return false;
     compressed_chunk_t chunk = {.store = store,
                                 .chunk = unit->chunk,
+                                .place = *place,
                                 .offset = builder->stored,
                                 .first_piece = reading->pieces.count,
                                 .first_block = builder->layout->block_count};
@@ -140,21 +138,33 @@ static bool add_chunk(batch_builder_t *builder, const unit_t *unit)
     return true;
 }
 
-static bool add_chunks(batch_builder_t *builder)
+/* Clears `regular` where a device cannot decode the batch. */
+static status_t add_patch_chunks(batch_builder_t *builder, const patch_t *patch, bool *regular,
+                                 diag_t *diag)
 {
     const reading_t *reading = builder->reading;
-    if (reading->rank > COMPRESSED_RANK)
-        return false;
-    const int missing = COMPRESSED_RANK - reading->rank;
-    for (int axis = 0; axis < reading->rank; axis++)
-        builder->layout->stride[missing + axis] = reading->stride[axis];
-    for (int64_t i = 0; i < reading->patches.count; i++)
-        for (int64_t index = 0; index < reading->patches.items[i].units; index++) {
-            const unit_t unit = plan_unit(reading, &reading->patches.items[i], index);
-            if (!add_chunk(builder, &unit))
-                return false;
+    located_t located;
+    *regular = patch->store->device_chunks > 0 && patch->store->element.dtype == reading->dtype;
+    for (int64_t first = 0; first < patch->units && *regular; first += located.count) {
+        TRY(plan_locate(reading, patch, first, patch->units, &located, diag));
+        for (int64_t i = 0; i < located.count && *regular; i++) {
+            const unit_t unit = plan_unit(reading, patch, first + i);
+            *regular = add_chunk(builder, &unit, &located.places[i]);
         }
-    return true;
+    }
+    return STATUS_OK;
+}
+
+static status_t add_chunks(batch_builder_t *builder, bool *regular, diag_t *diag)
+{
+    const reading_t *reading = builder->reading;
+    const int missing = COMPRESSED_RANK - reading->rank;
+    *regular = missing >= 0;
+    for (int axis = 0; axis < reading->rank && *regular; axis++)
+        builder->layout->stride[missing + axis] = reading->stride[axis];
+    for (int64_t i = 0; i < reading->patches.count && *regular; i++)
+        TRY(add_patch_chunks(builder, &reading->patches.items[i], regular, diag));
+    return STATUS_OK;
 }
 
 /* A bounce buffer costs as much empty as full, so a task takes all the chunks that fit. */
@@ -180,7 +190,9 @@ status_t reading_plan_compressed(reading_t *reading, const source_t *source,
     *layout = (compressed_layout_t){.element_size = reading->size};
     batch_builder_t builder = {.reading = reading, .layout = layout, .capacity = capacity};
     builder.capacity.bytes = min64(capacity.bytes, UINT32_MAX);
-    if (!add_chunks(&builder) || !reading->device) {
+    bool regular = false;
+    TRY(add_chunks(&builder, &regular, diag));
+    if (!regular || !reading->device) {
         *layout = (compressed_layout_t){.element_size = reading->size};
         reading->decoded_bytes = 0;
         atomic_store(&reading->irregular, true);

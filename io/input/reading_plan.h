@@ -27,10 +27,11 @@ typedef struct {
 typedef struct {
     int64_t first_cell, cell_count;
     int64_t chunk, chunks; /* a chunk's extent, and how many the store has */
+    int store_axis;
 } patch_axis_t;
 
 typedef struct {
-    const extent_t *region;
+    const store_t *store;
     patch_axis_t axes[MAX_RANK];
     int64_t units;
 } patch_t;
@@ -53,6 +54,7 @@ typedef struct {
 typedef struct {
     const store_t *store;
     int64_t chunk;
+    chunk_place_t place;
     int64_t offset; /* from the first stored byte of the buffer */
     int64_t first_piece, piece_count;
     int64_t first_block;
@@ -60,7 +62,7 @@ typedef struct {
 
 static inline int64_t compressed_chunk_end(const compressed_chunk_t *chunk)
 {
-    return chunk->offset + chunk->store->places[chunk->chunk].bytes;
+    return chunk->offset + chunk->place.bytes;
 }
 
 struct reading {
@@ -74,7 +76,8 @@ struct reading {
     LIST(cell_t) cells;
     LIST(patch_t) patches;
     LIST(task_t) tasks;
-    int64_t stored_bytes, decoded_bytes;
+    _Atomic int64_t stored_bytes; /* tasks add those of the chunks that they locate */
+    int64_t decoded_bytes;
 
     bool compressed;
     const device_part_t *device; /* of a compressed plan */
@@ -90,6 +93,19 @@ status_t plan_patches(reading_t *reading, const source_t *source, const selectio
                       void *buffer, diag_t *diag);
 
 unit_t plan_unit(const reading_t *reading, const patch_t *patch, int64_t index);
+int64_t unit_selected_bytes(const reading_t *reading, const unit_t *unit);
 
-status_t plan_run_units(const reading_t *reading, const task_t *task, codec_scratch_t *scratch,
+/* Consecutive units of a patch, with the places of their chunks. */
+enum { LOCATED_UNITS = 512 };
+typedef struct {
+    int64_t count;
+    int64_t chunks[LOCATED_UNITS];
+    chunk_place_t places[LOCATED_UNITS];
+} located_t;
+
+/* Takes as many units from `first` up to `end` as fit. */
+status_t plan_locate(const reading_t *reading, const patch_t *patch, int64_t first, int64_t end,
+                     located_t *located, diag_t *diag);
+
+status_t plan_run_units(reading_t *reading, const task_t *task, codec_scratch_t *scratch,
                         diag_t *diag);

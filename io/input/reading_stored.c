@@ -15,11 +15,6 @@ typedef struct {
     int64_t begin, filled, end;
 } window_t;
 
-static const chunk_place_t *place_of(const compressed_chunk_t *chunk)
-{
-    return &chunk->store->places[chunk->chunk];
-}
-
 static status_t send_window(const window_t *window, diag_t *diag)
 {
     const upload_ops_t *upload_ops = window->upload_ops;
@@ -49,10 +44,9 @@ static status_t next_window(window_t *window, diag_t *diag)
  * has it, and else all that fits, since disks want large requests. */
 static status_t fill_window(window_t *window, const compressed_chunk_t *chunk, diag_t *diag)
 {
-    const int64_t from = window->filled, shift = place_of(chunk)->address - chunk->offset;
+    const int64_t from = window->filled, shift = chunk->place.address - chunk->offset;
     while (chunk < window->last && compressed_chunk_end(chunk) < window->end &&
-           chunk[1].store == chunk->store &&
-           place_of(chunk + 1)->address - chunk[1].offset == shift)
+           chunk[1].store == chunk->store && chunk[1].place.address - chunk[1].offset == shift)
         chunk++;
     window->filled = min64(compressed_chunk_end(chunk), window->end);
     uint8_t *to = window->buffer + (from - window->begin);
@@ -116,7 +110,7 @@ status_t reading_run_compressed(reading_t *reading, int64_t task, const upload_o
         block_scan_t scan = {.block_index = store_block_index(chunk->store)};
         scan.block_index.offset = reading->layout.stored_offset + chunk->offset;
         scan.block_index.number = chunk - reading->chunks.items;
-        scan.block_index.bytes = place_of(chunk)->bytes;
+        scan.block_index.bytes = chunk->place.bytes;
         uint8_t *starts = NULL;
         TRY(scratch_buffer(scratch, SCRATCH_BLOCK,
                            reading->device->most_blocks(&scan.block_index) *

@@ -85,7 +85,7 @@ static hull_t unit_hull(const reading_t *reading, const unit_t *unit, const fram
 static status_t copy_out(const reading_t *reading, const unit_t *unit, const frame_t *frame,
                          const uint8_t *data, int64_t first, codec_scratch_t *scratch, diag_t *diag)
 {
-    const dtype_t own = unit->patch->region->store->element.dtype;
+    const dtype_t own = unit->patch->store->element.dtype;
     if (own != reading->dtype) {
         const hull_t hull = unit_hull(reading, unit, frame);
         uint8_t *wide = NULL;
@@ -107,7 +107,7 @@ static status_t copy_out(const reading_t *reading, const unit_t *unit, const fra
 static status_t copy_from_memory(const reading_t *reading, const unit_t *unit,
                                  codec_scratch_t *scratch, diag_t *diag)
 {
-    const store_t *store = unit->patch->region->store;
+    const store_t *store = unit->patch->store;
     const frame_t frame = chunk_frame(reading, unit);
     TRY(copy_out(reading, unit, &frame, store->memory, 0, scratch, diag));
     for (int64_t i = 0; reading->dtype == DTYPE_BOOL && i < move_count(reading, unit); i++) {
@@ -123,7 +123,7 @@ static status_t copy_from_memory(const reading_t *reading, const unit_t *unit,
 
 static status_t fill_out(const reading_t *reading, const unit_t *unit, diag_t *diag)
 {
-    const store_t *store = unit->patch->region->store;
+    const store_t *store = unit->patch->store;
     uint8_t fill[sizeof store->fill];
     memcpy(fill, store->fill, sizeof fill);
     if (store->element.dtype != reading->dtype)
@@ -137,13 +137,13 @@ static status_t fill_out(const reading_t *reading, const unit_t *unit, diag_t *d
 }
 
 static status_t read_runs(const reading_t *reading, const unit_t *unit, const frame_t *frame,
-                          diag_t *diag)
+                          int64_t chunk_address, diag_t *diag)
 {
-    const store_t *store = unit->patch->region->store;
+    const store_t *store = unit->patch->store;
     for (int64_t i = 0; i < move_count(reading, unit); i++) {
         move_t move;
         plan_move(reading, unit, frame, i, &move);
-        const int64_t address = store_chunk_address(store, unit->chunk) + move.from;
+        const int64_t address = chunk_address + move.from;
         cursor_t cursor = {0};
         do {
             uint8_t *run = move.to + cursor.to;
@@ -155,10 +155,10 @@ static status_t read_runs(const reading_t *reading, const unit_t *unit, const fr
 }
 
 /* Long runs go straight to the buffer; short ones close together are read as one and picked out. */
-static status_t read_ranges(const reading_t *reading, const unit_t *unit, codec_scratch_t *scratch,
-                            diag_t *diag)
+static status_t read_ranges(const reading_t *reading, const unit_t *unit, int64_t chunk_address,
+                            codec_scratch_t *scratch, diag_t *diag)
 {
-    const store_t *store = unit->patch->region->store;
+    const store_t *store = unit->patch->store;
     const frame_t frame = chunk_frame(reading, unit);
     const hull_t hull = unit_hull(reading, unit, &frame);
     int64_t runs = 0;
@@ -168,14 +168,14 @@ static status_t read_ranges(const reading_t *reading, const unit_t *unit, codec_
         runs += strided_run_count(&move.strided);
     }
     if (is_stored_as_wanted(reading, store) && (runs - 1) * CALL_BYTES < hull.count * reading->size)
-        return read_runs(reading, unit, &frame, diag);
+        return read_runs(reading, unit, &frame, chunk_address, diag);
     const field_t *field = &store->field;
     const int64_t per_record = shape_count(&field->array), first = hull.first / per_record;
     const int64_t records = ceil_div(hull.first + hull.count, per_record) - first;
     uint8_t *data = NULL;
     TRY(scratch_buffer(scratch, SCRATCH_STORED, records * field->record_bytes, &data, diag));
     TRY(store_read(store, data, records * field->record_bytes,
-                   store_chunk_address(store, unit->chunk) + first * field->record_bytes, diag));
+                   chunk_address + first * field->record_bytes, diag));
     field_extract(field, &store->element, data, records);
     return copy_out(reading, unit, &frame, data, first * per_record, scratch, diag);
 }
@@ -183,16 +183,16 @@ static status_t read_ranges(const reading_t *reading, const unit_t *unit, codec_
 static status_t read_through_hdf5(const reading_t *reading, const unit_t *unit,
                                   codec_scratch_t *scratch, diag_t *diag)
 {
-    const extent_t *region = unit->patch->region;
+    const store_t *store = unit->patch->store;
     frame_t frame = {0};
     int64_t start[MAX_RANK] = {0}, bytes = reading->size;
-    shape_t count = {.rank = region->store->shape.rank};
+    shape_t count = {.rank = store->shape.rank};
     for (int axis = reading->rank - 1; axis >= 0; axis--) {
-        const int store_axis = region->axes[axis].store_axis;
+        const int store_axis = unit->patch->axes[axis].store_axis;
         int64_t low = unit->cells[axis]->low, high = unit->cells[axis]->high;
-        if (store_axis >= count.rank - region->store->field.array.rank) {
+        if (store_axis >= count.rank - store->field.array.rank) {
             low = 0;
-            high = region->store->shape.extent[store_axis];
+            high = store->shape.extent[store_axis];
         }
         frame.origin[axis] = low;
         frame.stride[axis] = bytes;
@@ -204,10 +204,10 @@ static status_t read_through_hdf5(const reading_t *reading, const unit_t *unit,
     }
     uint8_t *hull = NULL;
     TRY(scratch_buffer(scratch, SCRATCH_CHUNK, bytes, &hull, diag));
-    TRY(store_read_box(region->store, start, &count, hull, diag));
+    TRY(store_read_box(store, start, &count, hull, diag));
     const status_t status = copy_out(reading, unit, &frame, hull, 0, scratch, diag);
     if (status != STATUS_OK)
-        store_blame(region->store, -1, diag);
+        store_blame(store, -1, diag);
     return status;
 }
 
@@ -217,17 +217,13 @@ typedef struct {
     int64_t address, end;
 } loaded_t;
 
-/* Reads the chunk of unit `index`, and with it those of the task's next units that follow it. */
-static status_t load_chunks(const reading_t *reading, const task_t *task, int64_t index,
+/* Reads the first of these chunks, and with it those that follow it in the file. */
+static status_t load_chunks(const store_t *store, const chunk_place_t *places, int64_t count,
                             loaded_t *loaded, codec_scratch_t *scratch, diag_t *diag)
 {
-    const patch_t *patch = &reading->patches.items[task->patch];
-    const store_t *store = patch->region->store;
-    const chunk_place_t *place = &store->places[plan_unit(reading, patch, index).chunk];
-    const int64_t address = place->address;
-    int64_t end = address + place->bytes;
-    while (++index < task->first + task->count) {
-        place = &store->places[plan_unit(reading, patch, index).chunk];
+    const int64_t address = places->address;
+    int64_t end = address + places->bytes;
+    for (const chunk_place_t *place = places + 1; place < places + count; place++) {
         if (place->address < end || place->address > end + LARGEST_GAP ||
             place->address + place->bytes - address > MOST_MERGED)
             break;
@@ -238,21 +234,22 @@ static status_t load_chunks(const reading_t *reading, const task_t *task, int64_
     return file_read(store->file, loaded->data, end - address, address, diag);
 }
 
-static status_t decode_loaded(const store_t *store, int64_t chunk, const loaded_t *loaded,
-                              uint8_t *decoded, codec_scratch_t *scratch, diag_t *diag)
+static status_t decode_loaded(const store_t *store, const chunk_place_t *place,
+                              const loaded_t *loaded, uint8_t *decoded, codec_scratch_t *scratch,
+                              diag_t *diag)
 {
-    const chunk_place_t *place = &store->places[chunk];
     const bytes_t stored = {.data = loaded->data + (place->address - loaded->address),
                             .count = place->bytes};
     return codec_decode(&store->pipeline, place->skipped, stored, decoded, store->chunk_bytes,
                         scratch, diag);
 }
 
-/* Another format reads its chunks itself, and needs no `loaded`. */
-static status_t decode_chunk(const reading_t *reading, const unit_t *unit, const loaded_t *loaded,
+/* Another format reads its chunks itself, and needs neither `place` nor `loaded`. */
+static status_t decode_chunk(const reading_t *reading, const unit_t *unit,
+                             const chunk_place_t *place, const loaded_t *loaded,
                              codec_scratch_t *scratch, diag_t *diag)
 {
-    const store_t *store = unit->patch->region->store;
+    const store_t *store = unit->patch->store;
     const frame_t frame = chunk_frame(reading, unit);
     move_t move;
     plan_move(reading, unit, &frame, 0, &move);
@@ -264,44 +261,58 @@ static status_t decode_chunk(const reading_t *reading, const unit_t *unit, const
     if (store->kind == STORE_FORMAT)
         TRY(store->format->read_chunk(&store->array, unit->chunk, decoded, scratch, diag));
     else
-        TRY(decode_loaded(store, unit->chunk, loaded, decoded, scratch, diag));
+        TRY(decode_loaded(store, place, loaded, decoded, scratch, diag));
     field_extract(&store->field, &store->element, decoded,
                   store->chunk_bytes / store->field.record_bytes);
     return in_place ? STATUS_OK : copy_out(reading, unit, &frame, decoded, 0, scratch, diag);
 }
 
-status_t plan_run_units(const reading_t *reading, const task_t *task, codec_scratch_t *scratch,
+/* Adds to `stored` what it takes from a located chunk. */
+static status_t run_unit(const reading_t *reading, const unit_t *unit, const located_t *located,
+                         int64_t index, loaded_t *loaded, int64_t *stored, codec_scratch_t *scratch,
+                         diag_t *diag)
+{
+    const store_t *store = unit->patch->store;
+    const chunk_place_t *place = &located->places[index];
+    if (store->kind == STORE_MEMORY)
+        return copy_from_memory(reading, unit, scratch, diag);
+    if (store->kind == STORE_FORMAT)
+        return decode_chunk(reading, unit, NULL, loaded, scratch, diag);
+    if (store->kind == STORE_FILL || place->address == NO_ADDRESS)
+        return fill_out(reading, unit, diag);
+    if (store->kind == STORE_RANGES) {
+        *stored += store_record_bytes(store, unit_selected_bytes(reading, unit) / reading->size);
+        return read_ranges(reading, unit, place->address, scratch, diag);
+    }
+    *stored += place->bytes;
+    if (!loaded->data || place->address < loaded->address ||
+        place->address + place->bytes > loaded->end)
+        TRY(load_chunks(store, place, located->count - index, loaded, scratch, diag));
+    return decode_chunk(reading, unit, place, loaded, scratch, diag);
+}
+
+status_t plan_run_units(reading_t *reading, const task_t *task, codec_scratch_t *scratch,
                         diag_t *diag)
 {
     const patch_t *patch = &reading->patches.items[task->patch];
-    const store_t *store = patch->region->store;
+    const int64_t end = task->first + task->count;
+    int64_t stored = 0;
     loaded_t loaded = {0};
-    for (int64_t index = task->first; index < task->first + task->count; index++) {
-        const unit_t unit = plan_unit(reading, patch, index);
-        status_t status = STATUS_OK;
-        if (store->kind == STORE_HDF5) {
-            TRY(read_through_hdf5(reading, &unit, scratch, diag));
-        } else if (store->kind == STORE_MEMORY) {
-            status = copy_from_memory(reading, &unit, scratch, diag);
-        } else if (store->kind == STORE_FORMAT) {
-            status = decode_chunk(reading, &unit, &loaded, scratch, diag);
-        } else if (store->kind == STORE_FILL ||
-                   store_chunk_address(store, unit.chunk) == NO_ADDRESS) {
-            status = fill_out(reading, &unit, diag);
-        } else if (store->kind == STORE_RANGES) {
-            status = read_ranges(reading, &unit, scratch, diag);
-        } else {
-            const chunk_place_t *place = &store->places[unit.chunk];
-            if (!loaded.data || place->address < loaded.address ||
-                place->address + place->bytes > loaded.end)
-                status = load_chunks(reading, task, index, &loaded, scratch, diag);
-            if (status == STATUS_OK)
-                status = decode_chunk(reading, &unit, &loaded, scratch, diag);
-        }
-        if (status != STATUS_OK) {
-            store_blame(store, unit.chunk, diag);
-            return status;
+    located_t located;
+    for (int64_t first = task->first; first < end; first += located.count) {
+        TRY(plan_locate(reading, patch, first, end, &located, diag));
+        for (int64_t i = 0; i < located.count; i++) {
+            const unit_t unit = plan_unit(reading, patch, first + i);
+            if (patch->store->kind == STORE_HDF5) {
+                TRY(read_through_hdf5(reading, &unit, scratch, diag));
+            } else if (run_unit(reading, &unit, &located, i, &loaded, &stored, scratch, diag) !=
+                       STATUS_OK) {
+                store_blame(patch->store, unit.chunk, diag);
+                return diag->status;
+            }
         }
     }
+    if (patch->store->path)
+        reading->stored_bytes += stored;
     return STATUS_OK;
 }

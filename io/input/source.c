@@ -155,17 +155,16 @@ static void warn_of_absent_chunks(const source_t *source)
         else
             first = store;
     }
-    if (!first)
-        return;
-    const short_string_t more = format_likewise(others);
-    if (first->chunked)
-        diag_warn("%s:%s: %" PRId64 " of %" PRId64
-                  " chunks were never written, and read as the fill value%s",
-                  file_path(first->file), first->path, first->absent_chunks, first->chunk_count,
-                  more.chars);
-    else
-        diag_warn("%s:%s was never written, and reads as the fill value%s", file_path(first->file),
-                  first->path, more.chars);
+    if (first)
+        store_warn_of_absent_chunks(first, format_likewise(others).chars);
+}
+
+int64_t source_absent_chunks(const source_t *source)
+{
+    int64_t count = 0;
+    for (int64_t i = 0; i < source->open_files.stores.count; i++)
+        count += source->open_files.stores.items[i]->absent_chunks;
+    return count;
 }
 
 /* Whether each region's chunks lie where one grid over the whole source would have them. */
@@ -246,11 +245,16 @@ status_t source_index(source_t *source, diag_t *diag)
 {
     if (source->indexed)
         return STATUS_OK;
+    /* Their places take 3 MiB, and about 0.1 s to find. */
+    enum { MOST_KEPT_CHUNKS = 1 << 17 };
+    int64_t chunks = 0;
+    for (int64_t i = 0; i < source->open_files.stores.count && chunks <= MOST_KEPT_CHUNKS; i++)
+        chunks += source->open_files.stores.items[i]->chunk_count;
     status_t status = STATUS_OK;
     hdf5_lock();
     for (int64_t i = 0; i < source->open_files.stores.count && status == STATUS_OK; i++) {
         store_t *store = source->open_files.stores.items[i];
-        status = store_index(store, diag);
+        status = store_index(store, chunks <= MOST_KEPT_CHUNKS, diag);
         if (store->kind == STORE_FORMAT && store->format->index)
             store_note_files(store, &source->open_files.files);
     }

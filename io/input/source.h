@@ -58,9 +58,11 @@ void source_close(source_t **source);
 const source_info_t *source_info(const source_t *source);
 const source_options_t *source_options(const source_t *source);
 
-/* Finds every chunk, in time linear in their number, and warns of chunks never written. Needed
- * once before reading; further calls do nothing. */
+/* Needed once before reading; further calls do nothing. It finds every chunk, and warns of those
+ * never written. Where they are too many it takes a sample, and leaves both to the reads. */
 status_t source_index(source_t *source, diag_t *diag);
+/* How many chunks this process knows to have never been written. */
+int64_t source_absent_chunks(const source_t *source);
 
 /* The joined datasets: part p holds the rows from first_row up to the next part's. */
 typedef struct {

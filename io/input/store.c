@@ -58,7 +58,7 @@ void store_close(store_t **store)
 {
     if (!*store)
         return;
-    if ((*store)->kind == STORE_HDF5)
+    if ((*store)->kind == STORE_HDF5 || ((*store)->chunked && !(*store)->places))
         store_close_recent();
     if ((*store)->format)
         input_array_close((*store)->format, &(*store)->array);
@@ -155,6 +155,8 @@ static status_t describe_chunked(store_t *store, hid_t creation, diag_t *diag)
     if (shape_count(&store->chunk) > INT64_MAX / 256 || chunk_bytes > INT64_MAX / 32)
         return FAIL(diag, "its chunks of %s are impossibly large",
                     format_shape(&store->chunk).chars);
+    const shape_t grid = shape_grid(&store->shape, &store->chunk);
+    store->chunk_count = shape_count(&grid);
     store->chunked = true;
     store->plain_edges = options & H5D_CHUNK_DONT_FILTER_PARTIAL_CHUNKS;
     free(store->places);
@@ -173,17 +175,23 @@ static status_t describe_chunked(store_t *store, hid_t creation, diag_t *diag)
     return filters_check_available(&store->pipeline, diag);
 }
 
+status_t store_measure(store_t *store, hid_t dataset, diag_t *diag)
+{
+    const hsize_t stored = H5Dget_storage_size(dataset);
+    if (stored == 0 && hdf5_trouble()->status != STATUS_OK)
+        return FAIL_H5(diag, "cannot read the size of its data");
+    store->stored_bytes = stored > INT64_MAX / 2 ? 0 : (int64_t)stored;
+    return STATUS_OK;
+}
+
 static status_t describe_layout(store_t *store, hid_t dataset, hid_t transfer_type, diag_t *diag)
 {
     SCOPED const hid_t creation = H5Dget_create_plist(dataset);
     TRY_H5(creation, "cannot read the layout");
     TRY(read_fill(store, creation, transfer_type, diag));
-    const hsize_t stored = H5Dget_storage_size(dataset);
-    if (stored == 0 && hdf5_trouble()->status != STATUS_OK)
-        return FAIL_H5(diag, "cannot read the size of its data");
-    store->stored_bytes = stored > INT64_MAX / 2 ? 0 : (int64_t)stored;
-
     const H5D_layout_t layout = H5Pget_layout(creation);
+    if (layout != H5D_CHUNKED)
+        TRY(store_measure(store, dataset, diag));
     store->is_virtual = layout == H5D_VIRTUAL;
     if (layout == H5D_CHUNKED)
         TRY(describe_chunked(store, creation, diag));

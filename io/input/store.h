@@ -37,10 +37,11 @@ typedef struct store {
     bool is_padded;               /* a netCDF variable that is shorter than its dimensions */
     shape_t shape;                /* with the axes of an array type */
     bool is_virtual, chunked;
-    shape_t chunk;       /* the whole array where it is not chunked */
-    shape_t window;      /* the most that one step of reading covers */
-    int64_t chunk_bytes; /* decoded, in whole records */
-    int64_t stored_bytes;
+    shape_t chunk;        /* the whole array where it is not chunked */
+    shape_t window;       /* the most that one step of reading covers */
+    int64_t chunk_bytes;  /* decoded, in whole records */
+    int64_t stored_bytes; /* of a chunked dataset, known once it is indexed */
+    int64_t chunk_count;
     pipeline_t pipeline;
     bool plain_edges; /* chunks that cross the array's edge are not filtered */
     const void *memory;
@@ -52,10 +53,10 @@ typedef struct store {
     char *label;                  /* of that array, in messages */
     bool chunks_in_order;         /* back to back from address 0, so that they need no places */
 
-    /* Known once indexed. */
-    chunk_place_t *places; /* row-major */
-    int64_t chunk_count, absent_chunks;
-    const device_part_t *device; /* NULL unless a device can decode its filters */
+    /* Known once indexed. Without places, the sizes are estimates from a sample. */
+    chunk_place_t *places;         /* row-major; NULL where each read looks up its own chunks */
+    _Atomic int64_t absent_chunks; /* without places, 0 until a read meets one */
+    const device_part_t *device;   /* NULL unless a device can decode its filters */
     int64_t device_chunks, largest_device_chunk;
     chunk_scheme_t scheme; /* of the chunks that a device can decode */
 } store_t;
@@ -63,6 +64,9 @@ typedef struct store {
 /* A virtual dataset becomes STORE_HDF5, with its sources unchecked. `member` is as for
  * field_select. */
 status_t store_open(const object_t *dataset, const char *member, store_t **store, diag_t *diag);
+
+/* Sets stored_bytes. For chunks, HDF5 walks the whole index. */
+status_t store_measure(store_t *store, hid_t dataset, diag_t *diag);
 
 /* Not yet tied to any data; with STORE_RANGES, at address 0. */
 store_t *store_create(store_kind_t kind, dtype_t dtype, const shape_t *shape);
@@ -88,12 +92,20 @@ bool store_is_interleaved(const store_t *store);
 status_t store_read(const store_t *store, void *buffer, int64_t bytes, int64_t address,
                     diag_t *diag);
 
-status_t store_index(store_t *store, diag_t *diag);
+/* Keeps the places of all chunks if `whole`, or if they are few. */
+status_t store_index(store_t *store, bool whole, diag_t *diag);
+/* The places of some chunks of an indexed STORE_RANGES or STORE_CHUNKS. Safe in any number of
+ * threads, and may take the HDF5 lock. A failure names the chunk. */
+status_t store_locate(const store_t *store, const int64_t *chunks, int64_t count,
+                      chunk_place_t *places, diag_t *diag);
+void store_warn_of_absent_chunks(const store_t *store, const char *more);
 
-static inline int64_t store_chunk_address(const store_t *store, int64_t chunk)
-{
-    return store->chunks_in_order ? chunk * store->chunk_bytes : store->places[chunk].address;
-}
+/* The steps of indexing. A chunk gets NO_ADDRESS if it was never written, and also where the index
+ * is damaged. Surveying adds a chunk to the store's sizes, and extrapolating scales those up. */
+status_t store_find_chunk(const store_t *store, const object_t *dataset, int64_t chunk,
+                          chunk_place_t *place, diag_t *diag);
+status_t store_survey_chunk(store_t *store, const chunk_place_t *place, diag_t *diag);
+void store_extrapolate(store_t *store, int64_t surveyed);
 
 static inline bool chunk_skips_filters(const store_t *store, const chunk_place_t *place)
 {
@@ -125,5 +137,7 @@ void store_blame(const store_t *store, int64_t chunk, diag_t *diag);
 status_t store_read_box(const store_t *store, const int64_t *start, const shape_t *count,
                         void *buffer, diag_t *diag);
 
-/* Closes the datasets that store_read_box keeps open. */
+/* The last few datasets stay open. This one is valid until the HDF5 lock is given up. */
+status_t store_borrow_dataset(const store_t *store, const object_t **dataset, diag_t *diag);
+/* Closes them all. */
 void store_close_recent(void);

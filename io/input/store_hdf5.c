@@ -1,4 +1,4 @@
-/* Reading through H5Dread, for what only HDF5 can decode. */
+/* Reading through H5Dread, for what only HDF5 can decode, and keeping datasets open for it. */
 #include <string.h>
 
 #include "io/input/store.h"
@@ -27,7 +27,21 @@ void store_close_recent(void)
         close_place(i);
 }
 
-static status_t borrow_dataset(const store_t *store, hid_t *dataset, diag_t *diag)
+/* The nodes of a chunk index take several times the memory that HDF5's cache counts for them, and
+ * look-ups in order would make it grow to 32 MiB. */
+static status_t limit_cache(hid_t dataset, diag_t *diag)
+{
+    enum { CACHE_BYTES = 128 << 10 };
+    SCOPED const hid_t file = H5Iget_file_id(dataset);
+    H5AC_cache_config_t cache = {.version = H5AC__CURR_CACHE_CONFIG_VERSION};
+    TRY_H5(H5Fget_mdc_config(file, &cache), "cannot read the size of HDF5's cache");
+    cache.set_initial_size = true;
+    cache.initial_size = cache.min_size = cache.max_size = CACHE_BYTES;
+    TRY_H5(H5Fset_mdc_config(file, &cache), "cannot limit HDF5's cache");
+    return STATUS_OK;
+}
+
+status_t store_borrow_dataset(const store_t *store, const object_t **dataset, diag_t *diag)
 {
     static int oldest;
     int place = 0;
@@ -41,16 +55,19 @@ static status_t borrow_dataset(const store_t *store, hid_t *dataset, diag_t *dia
         TRY(object_reopen(store->file, store->path, &recent[place].dataset, diag));
         recent[place].store = store;
         recent[place].generation = driver_generation();
+        if (!store->places)
+            TRY(limit_cache(recent[place].dataset.id, diag));
     }
-    *dataset = recent[place].dataset.id;
+    *dataset = &recent[place].dataset;
     return STATUS_OK;
 }
 
 static status_t read_box(const store_t *store, const int64_t *start, const shape_t *count,
                          void *buffer, diag_t *diag)
 {
-    hid_t dataset = H5I_INVALID_HID;
-    TRY(borrow_dataset(store, &dataset, diag));
+    const object_t *borrowed = NULL;
+    TRY(store_borrow_dataset(store, &borrowed, diag));
+    const hid_t dataset = borrowed->id;
     SCOPED const hid_t stored_type = H5Dget_type(dataset);
     SCOPED hid_t type = H5I_INVALID_HID;
     TRY(field_select(stored_type, store->member, &(field_t){0}, &(element_t){0}, &type, diag));

@@ -328,6 +328,8 @@ status_t extent_map_open(const object_t *dataset, open_files_t *open_files, exte
     if (store_open(dataset, open_files->field, &store, diag) != STATUS_OK)
         return name_damaged_source(dataset, diag);
     PUSH(open_files->stores, store);
+    if (open_files->measures && store->chunked)
+        TRY(store_measure(store, dataset->id, diag));
     for (int64_t i = 0; i < store->segments.count; i++)
         PUSH(open_files->files, file_identity(store->segments.items[i].file));
     if (!store->is_virtual) {

@@ -306,6 +306,24 @@ static status_t resume_pass(execution_t *execution, const pass_t *pass, work_lef
     return checkpoint_consider(&execution->checkpoint, diag);
 }
 
+/* Only rank 0 warns, and of a large index it sees only the chunks that it reads itself. */
+static status_t warn_for_other_ranks(const execution_t *execution, diag_t *diag)
+{
+    const program_t *program = execution->program;
+    const int64_t count = program->job->inputs.count;
+    int64_t *absent = NEW(int64_t, count);
+    for (int64_t i = 0; i < count; i++)
+        absent[i] = source_absent_chunks(program->inputs[i]);
+    const status_t status =
+        comm_allreduce(execution->comm, absent, count, DTYPE_INT64, COMM_MAX, diag);
+    for (int64_t i = 0; i < count; i++)
+        if (absent[i] > 0 && source_absent_chunks(program->inputs[i]) == 0)
+            diag_warn("chunks of the input %s were never written, and read as the fill value",
+                      program->job->inputs.items[i].name);
+    free(absent);
+    return status;
+}
+
 status_t resume_passes(execution_t *execution, const plan_t *plan, diag_t *diag)
 {
     work_left_t *work = NEW(work_left_t, plan->passes.count);
@@ -317,6 +335,7 @@ status_t resume_passes(execution_t *execution, const plan_t *plan, diag_t *diag)
         if (plan->passes.items[p].reads_held)
             TRY_OUT(comm_agree(execution->comm, sinks_release(execution, p, diag), diag));
     }
+    TRY_OUT(warn_for_other_ranks(execution, diag));
     if (comm_rank(execution->comm) == 0)
         status = program_check_inputs(execution->program, diag);
     status = comm_agree(execution->comm, status, diag);
