@@ -26,7 +26,7 @@ typedef enum {
     H5MILL_OK = 0,
     H5MILL_FAILED = 1,   /* bad data, or a failure while running */
     H5MILL_USAGE = 2,    /* a wrong call or job */
-    H5MILL_STOPPED = 75, /* by h5mill_cancel; the work on an output file is saved */
+    H5MILL_STOPPED = 75, /* by h5mill_cancel or "follow"; the work on an output file is saved */
 } h5mill_status;
 
 enum { H5MILL_MAX_NDIM = 16 };
@@ -174,6 +174,14 @@ const h5mill_ndarray *h5mill_results_array(const h5mill_results *results, int64_
 const int64_t *h5mill_results_chunks(const h5mill_results *results, int64_t index);
 /* Accepts NULL. */
 void h5mill_results_destroy(h5mill_results *results);
+
+/* Gets what the option "snapshot" writes: the job's results on its first `frames_done` frames, as
+ * far as they are to be had. They are valid during the call. It comes on rank 0's calling thread,
+ * and on its context it may only cancel. Every rank sets a callback, or none does. */
+typedef void h5mill_snapshot_callback(void *user_data, const h5mill_results *results,
+                                      int64_t frames_done);
+void h5mill_on_snapshot(h5mill_context *context, h5mill_snapshot_callback *callback,
+                        void *user_data);
 
 /* The JSON that --report writes, of the last h5mill_run or h5mill_compute. It is valid until the
  * next of them, and NULL after a failure and on other ranks than 0. */

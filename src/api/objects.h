@@ -22,7 +22,8 @@ struct h5mill_context {
     monitor_t message_lock;
     h5mill_message_callback *on_message;
     h5mill_progress_callback *on_progress;
-    void *message_data, *progress_data;
+    h5mill_snapshot_callback *on_snapshot;
+    void *message_data, *progress_data, *snapshot_data;
 
     /* The calling thread's own, which it gets back after a call. */
     struct {

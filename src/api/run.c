@@ -71,6 +71,29 @@ static status_t take_result(void *results, const char *path, dtype_t dtype, cons
     return STATUS_OK;
 }
 
+static void lend_snapshot(void *user_data, snapshot_t *snapshot)
+{
+    const h5mill_context *context = user_data;
+    h5mill_results *results = results_create();
+    for (struct snapshot_array *it = snapshot->arrays; it < snapshot->arrays + snapshot->count;
+         it++) {
+        const h5mill_ndarray array = ndarray_of(it->dtype, &it->shape, it->data);
+        results_add(results, it->path, &array);
+        it->data = NULL;
+    }
+    context->on_snapshot(context->snapshot_data, results, snapshot->frames_done);
+    h5mill_results_destroy(results);
+}
+
+void h5mill_on_snapshot(h5mill_context *context, h5mill_snapshot_callback *callback,
+                        void *user_data)
+{
+    context->on_snapshot = callback;
+    context->snapshot_data = user_data;
+    context->options.on_snapshot = callback ? lend_snapshot : NULL;
+    context->options.snapshot_data = context;
+}
+
 /* Gives the results to the caller, unless the call has failed. */
 static status_t hand_over(status_t status, h5mill_results *made, h5mill_results **results)
 {

@@ -62,3 +62,11 @@ bool box_plan_copy(const box_t *from, const box_t *to, int64_t element_bytes, bo
                          target.stride[axis] * element_bytes);
     return true;
 }
+
+box_t box_whole(const shape_t *shape)
+{
+    box_t box = {.rank = shape->rank};
+    for (int axis = 0; axis < box.rank; axis++)
+        box.count[axis] = shape->extent[axis];
+    return box_dense(box);
+}

@@ -5,6 +5,7 @@
 
 /* A box that fills its buffer, with step 1. Only the rank, `start` and `count` of `box` matter. */
 box_t box_dense(box_t box);
+box_t box_whole(const shape_t *shape);
 shape_t box_extents(const box_t *box);
 
 /* The elements of `box` that `other` has too, with the strides of `box`; false if there are none.

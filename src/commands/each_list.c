@@ -188,8 +188,8 @@ static status_t refuse_crossings(item_t *const *by_output, int64_t count, diag_t
 }
 
 /* This covers the items that will fail, and those of other parts. */
-static status_t check_report(const items_t *items, const char *path, const char *role,
-                             bool overwrite, diag_t *diag)
+static status_t refuse_item_files(const items_t *items, const char *path, const char *role,
+                                  diag_t *diag)
 {
     if (!path)
         return STATUS_OK;
@@ -204,10 +204,16 @@ static status_t check_report(const items_t *items, const char *path, const char 
                 TRY_OUT(REFUSE(diag, "%s is read by the item %s, so it cannot be the %s", path,
                                item->setting, role));
     }
-    status = protect_check_report(path, role, overwrite, diag);
 out:
     free(place);
     return status;
+}
+
+static status_t check_report(const items_t *items, const char *path, const char *role,
+                             bool overwrite, diag_t *diag)
+{
+    TRY(refuse_item_files(items, path, role, diag));
+    return path ? protect_check_report(path, role, overwrite, diag) : STATUS_OK;
 }
 
 static status_t sift(items_t *items, diag_t *diag)
@@ -261,6 +267,7 @@ status_t each_list(const each_t *each, const run_options_t *options, text_t *set
     TRY_OUT(sift(&items, diag));
     TRY_OUT(check_report(&items, options->report, "report", options->overwrite, diag));
     TRY_OUT(check_report(&items, options->trace, "trace", options->overwrite, diag));
+    TRY_OUT(refuse_item_files(&items, options->snapshot, "snapshot", diag));
     for (int64_t i = 0, turn = 0; i < items.count; i++)
         if (!items.items[i].left_out && turn++ % parts == part)
             text_add(settings, "%s%c", items.items[i].setting, '\0');

@@ -12,18 +12,8 @@ enum { PIECE = 1 << 16 };
 static status_t write_stretch(array_writer_t *writer, int64_t start, int64_t count,
                               const int64_t *places, diag_t *diag)
 {
-    writing_t *writing = writing_create();
-    codec_scratch_t *scratch = codec_scratch_create();
-    status_t status = STATUS_OK;
-    writing_plan(
-        writing, writer,
-        &(box_t){.rank = 1, .start = {start}, .step = {1}, .count = {count}, .stride = {1}},
-        places);
-    for (int64_t task = 0; status == STATUS_OK && task < writing_task_count(writing); task++)
-        status = writing_run_task(writing, task, scratch, diag);
-    codec_scratch_destroy(&scratch);
-    writing_destroy(&writing);
-    return status;
+    const box_t box = {.rank = 1, .start = {start}, .step = {1}, .count = {count}, .stride = {1}};
+    return write_box(writer, &box, places, diag);
 }
 
 /* Adds this rank's true places to *count, and with a writer writes them from that index on. */

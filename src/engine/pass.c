@@ -4,6 +4,7 @@
 
 #include "engine/intervals.h"
 #include "engine/permute.h"
+#include "engine/snapshot.h"
 
 static bool writers_exchange(const execution_t *execution, const pass_t *pass)
 {
@@ -19,7 +20,14 @@ static schedule_kind_t choose_schedule(const run_options_t *options, bool has_ow
 {
     if (has_own_data)
         return SCHEDULE_FIXED;
-    return options->follow > 0 || options->snapshot ? SCHEDULE_IN_ORDER : SCHEDULE_STEALING;
+    return options_are_live(options) ? SCHEDULE_IN_ORDER : SCHEDULE_STEALING;
+}
+
+static void show(void *user_data, comm_counters_t all)
+{
+    execution_t *execution = user_data;
+    progress_show(&execution->progress_display, all);
+    snapshots_poll(execution->snapshots);
 }
 
 typedef enum { FILL_ALL, FILL_REMAINING_TILES, FILL_LOST_SINKS } filling_t;
@@ -58,8 +66,8 @@ static status_t fill_sinks(execution_t *execution, const pass_t *pass, filling_t
                      .ring = ring_create(&task),
                      .array_writers = array_writers,
                      .receives = writers_exchange(execution, pass),
-                     .show = progress_show,
-                     .user_data = &execution->progress_display};
+                     .show = show,
+                     .user_data = execution};
     if (pass->footprint.reads_inputs)
         execution->passes++;
     if (status == STATUS_OK)

@@ -10,6 +10,8 @@
 #include "program/options.h"
 #include "ring/ring.h"
 
+typedef struct snapshots snapshots_t;
+
 typedef struct {
     comm_t *comm;
     const run_options_t *options;
@@ -18,6 +20,7 @@ typedef struct {
     output_t *output; /* of the present job */
     checkpoint_t checkpoint;
     progress_t progress_display;
+    snapshots_t *snapshots;            /* of the present job, or NULL */
     int64_t passes;                    /* that have read the inputs */
     LIST(whereabouts_t) intermediates; /* of the latest job */
     const output_format_t *format;     /* likewise */

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "engine/snapshot.h"
 #include "io/output/hdf5/copy_check.h"
 #include "io/posix/file.h"
 
@@ -160,12 +161,10 @@ static status_t refuse_copied_file(const job_t *job, const char *path, const cha
     return status;
 }
 
-static status_t check_path(const program_t *program, const char *path, const char *role,
-                           bool overwrite, diag_t *diag)
+static status_t refuse_job_files(const program_t *program, const char *path, const char *role,
+                                 diag_t *diag)
 {
     const job_t *job = program->job;
-    if (!path)
-        return STATUS_OK;
     TRY(program_refuse_input(program, path, role, diag));
     TRY(refuse_own_file(job, path, role, diag));
     TRY(refuse_copied_file(job, path, role, diag));
@@ -174,7 +173,48 @@ static status_t check_path(const program_t *program, const char *path, const cha
         return REFUSE(diag,
                       "%s is named like the shards or saved state of %s, so it cannot be the %s",
                       path, job->output, role);
+    return STATUS_OK;
+}
+
+static status_t check_path(const program_t *program, const char *path, const char *role,
+                           bool overwrite, diag_t *diag)
+{
+    if (!path)
+        return STATUS_OK;
+    TRY(refuse_job_files(program, path, role, diag));
     return protect_check_report(path, role, overwrite, diag);
+}
+
+/* A snapshot appears while the run goes on, so a glob that is followed or resumed would find it. */
+static status_t refuse_matched_name(const job_input_t *input, const char *path, diag_t *diag)
+{
+    char *place = path_place(path);
+    bool matches = false;
+    for (int64_t i = 0; i < input->locations.count && !matches; i++) {
+        char *pattern = path_place(input->locations.items[i].location.file);
+        matches = fnmatch(pattern, place, FNM_PATHNAME | FNM_PERIOD) == 0;
+        free(pattern);
+    }
+    free(place);
+    if (matches)
+        return REFUSE(diag,
+                      "%s is named like the files of the input %s, so it cannot be the "
+                      "snapshot",
+                      path, input->name);
+    return STATUS_OK;
+}
+
+static status_t check_snapshot(const program_t *program, const run_options_t *options, diag_t *diag)
+{
+    const char *path = options->snapshot;
+    if (!path)
+        return STATUS_OK;
+    TRY(refuse_job_files(program, path, "snapshot", diag));
+    for (int64_t i = 0; i < program->job->inputs.count; i++)
+        TRY(refuse_matched_name(&program->job->inputs.items[i], path, diag));
+    TRY(refuse_if_same(path, "snapshot", options->report, "the report", diag));
+    TRY(refuse_if_same(path, "snapshot", options->trace, "the trace", diag));
+    return snapshot_check_path(path, options->overwrite, diag);
 }
 
 status_t protect_check_paths(const program_t *program, const run_options_t *options, diag_t *diag)
@@ -185,6 +225,7 @@ status_t protect_check_paths(const program_t *program, const run_options_t *opti
         TRY(refuse_own_file(program->job, program->job->output, "output", diag));
     TRY(check_path(program, report, "report", options->overwrite, diag));
     TRY(check_path(program, trace, "trace", options->overwrite, diag));
+    TRY(check_snapshot(program, options, diag));
     /* One stream can take both. */
     struct stat found;
     if (!trace || standard_stream_at(trace) ||

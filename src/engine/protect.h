@@ -1,5 +1,5 @@
-/* Keeps the output, the report and the trace from replacing each other or any file that the job
- * reads. These checks are for one rank. */
+/* Keeps the output, the report, the trace and the snapshot from replacing each other or any file
+ * that the job reads. These checks are for one rank. */
 #pragma once
 
 #include <stdio.h>
@@ -7,8 +7,8 @@
 #include "program/options.h"
 #include "program/program.h"
 
-/* Refuses, before any work, an output, report or trace that would replace such a file, and a report
- * or trace that protect_check_report refuses. */
+/* Refuses, before any work, one of them that would replace such a file, and one that
+ * protect_check_report or snapshot_check_path refuses. */
 status_t protect_check_paths(const program_t *program, const run_options_t *options, diag_t *diag);
 
 /* Whether a report or trace can be written to `path`. Without `overwrite` it replaces only an empty

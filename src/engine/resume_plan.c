@@ -17,6 +17,7 @@ static const size_t limit_members[] = {
     offsetof(limits_t, host_soft_limit),
     offsetof(limits_t, device_soft_limit),
     offsetof(limits_t, device_decodes_lz77),
+    offsetof(limits_t, is_live),
 };
 
 static void record_limits(journal_t *journal, const limits_t *limits)
@@ -30,7 +31,8 @@ static void record_limits(journal_t *journal, const limits_t *limits)
 static bool recall_limits(const journal_t *journal, const limits_t *present, limits_t *recalled)
 {
     *recalled = *present;
-    recalled->device_decodes_lz77 = false; /* an earlier release neither saved nor did that */
+    /* An earlier release neither saved these, nor did what they ask for. */
+    recalled->device_decodes_lz77 = recalled->is_live = false;
     for (int64_t i = 0; i < min64(COUNT_OF(limit_members), journal->limits.count); i++)
         *(int64_t *)((char *)recalled + limit_members[i]) = journal->limits.items[i];
     return recalled->threads > 0 && recalled->ranks > 0 &&

@@ -8,6 +8,7 @@
 #include "engine/resume.h"
 #include "engine/same_inputs.h"
 #include "engine/share_opening.h"
+#include "engine/snapshot.h"
 
 struct runner {
     placement_t placement;
@@ -207,6 +208,7 @@ static status_t run_round(runner_t *run, bool first, diag_t *diag)
     activity_mark(&run->activity);
     progress_begin_round(&execution->progress_display, execution->options, &run->plan,
                          program->typed.uncounted.count > 0);
+    snapshots_choose_pass(execution->snapshots, &run->plan);
     const status_t status = resume_passes(execution, &run->plan, diag);
     progress_end_round(&execution->progress_display);
     run->mark = clock_seconds();
@@ -217,6 +219,7 @@ static status_t run_round(runner_t *run, bool first, diag_t *diag)
 static status_t count_conditions(runner_t *run, diag_t *diag)
 {
     program_t *program = &run->program;
+    snapshots_wait(run->execution.snapshots);
     for (int64_t i = 0; i < program->typed.uncounted.count; i++)
         TRY(count_condition(&run->execution, program->typed.uncounted.items[i], diag));
     /* A lent dataset is not run with its round, so each round plans it again. */
@@ -243,6 +246,7 @@ static status_t run_rounds(runner_t *run, const job_t *job, lending_t lending, b
     TRY(resume_begin(&run->execution, complete, diag));
     if (*complete)
         return STATUS_OK;
+    TRY(snapshots_create(&run->execution, &run->execution.snapshots, diag));
     TRY(run_round(run, true, diag));
     while (run->program.typed.uncounted.count > 0) {
         TRY(count_conditions(run, diag));
@@ -255,6 +259,7 @@ static void end_job(runner_t *run, status_t status)
 {
     /* A device holds on to compiled code until it is closed, and to the traces of a failure. */
     enum { MOST_JOBS_ON_DEVICE = 256 };
+    snapshots_destroy(&run->execution.snapshots);
     /* What cannot be released now goes when the device is closed. */
     (void)sinks_release(&run->execution, INT64_MAX, &(diag_t){0});
     plan_free(&run->plan);

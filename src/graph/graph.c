@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "graph/prefix.h"
 #include "kernels/ir/scalar.h"
 
 axis_map_t map_identity(int rank)
@@ -53,6 +54,8 @@ void graph_destroy(graph_t **handle)
         free(graph->checks.items[i]);
     for (int64_t i = 0; i < graph->memory.count; i++)
         free(graph->memory.items[i]);
+    if (graph->prefix)
+        prefix_free(graph);
     free(graph->literals.items);
     free(graph->checks.items);
     free(graph->memory.items);
@@ -133,8 +136,7 @@ static uint64_t hash_node(const node_t *node)
     return hash;
 }
 
-/* Of calls with the same operands. */
-static bool same_call(const operator_call_t *a, const operator_call_t *b)
+bool same_call(const operator_call_t *a, const operator_call_t *b)
 {
     if (a->op != b->op || a->axes != b->axes || a->parameter_bytes != b->parameter_bytes)
         return false;
@@ -210,6 +212,7 @@ node_t *graph_intern(graph_t *graph, const node_t *pattern)
     node->place = graph->place;
     node->origin = origin_of(node);
     node->is_input = node->is_sorted = false;
+    node->summed_axes = 0;
     node->folded = NULL;
     node->coordinates_from = NULL;
     node->selected = -1;
@@ -224,10 +227,10 @@ node_t *graph_intern(graph_t *graph, const node_t *pattern)
 static node_t *source_node(graph_t *graph, source_t *source)
 {
     const source_info_t *info = source_info(source);
-    return graph_intern(graph, &(node_t){.kind = NODE_SOURCE,
-                                         .dtype = info->dtype,
-                                         .shape = info->shape,
-                                         .source = source});
+    const shape_t shape = graph->prefix ? prefix_input_shape(graph, source) : info->shape;
+    return graph_intern(
+        graph,
+        &(node_t){.kind = NODE_SOURCE, .dtype = info->dtype, .shape = shape, .source = source});
 }
 
 node_t *graph_input(graph_t *graph, source_t *source)

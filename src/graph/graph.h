@@ -109,6 +109,7 @@ typedef struct node {
     bool is_concatenated; /* it or a node that it is computed from joins two arrays */
     bool is_input;        /* a source that the job names: in files, or lent by a program */
     bool is_sorted;       /* a literal list of rows that never falls */
+    uint32_t summed_axes; /* over which its elements are the terms of floating sums */
     const void *folded;   /* its elements, once lang/folding.c has computed them */
     /* Once the engine has counted a condition: how many elements are true; until then -1. Of a
      * list's counts it is their sum, and `counts` has their values. */
@@ -135,6 +136,7 @@ typedef struct {
     LIST(struct parts *) described; /* the inputs whose attributes lang/parts.c has read */
     source_location_t place;        /* given to new nodes */
     const char *internal_error;     /* set by a builder that was misused; then no plan is made */
+    struct prefix *prefix;          /* NULL unless its inputs are cut short; see prefix.h */
     node_t **buckets;
     int64_t bucket_count; /* a power of two, and at least the number of nodes */
 } graph_t;
@@ -160,6 +162,9 @@ typedef struct {
 } node_attributes_t;
 
 node_attributes_t node_attributes(const node_t *node);
+
+/* Of calls with the same operands. */
+bool same_call(const operator_call_t *a, const operator_call_t *b);
 
 /* The node equal to `pattern`, whose members from `id` on are ignored. */
 node_t *graph_intern(graph_t *graph, const node_t *pattern);

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "graph/arithmetic.h"
+#include "graph/prefix.h"
 #include "graph/shaping.h"
 #include "graph/windows.h"
 #include "kernels/ir/scalar.h"
@@ -22,9 +23,14 @@ int64_t over_count(const node_t *a, uint32_t axes)
     return count;
 }
 
-static int64_t most_terms(const node_t *a, const over_t *over)
+/* A sum over the first frames alone has the accumulator of the sum over all, which can then stand
+ * in for it. */
+static int64_t most_terms(graph_t *graph, node_t *a, const over_t *over)
 {
-    return over->in_group ? over->all_rows : over_count(a, over->axes);
+    if (over->in_group)
+        return over->all_rows;
+    a->summed_axes |= over->axes;
+    return over_count(graph->prefix ? prefix_whole_terms(graph, a, over->axes) : a, over->axes);
 }
 
 /* An extreme needs no such care, because a repeated term cannot change it. */
@@ -181,7 +187,7 @@ static node_t digit_sums(graph_t *graph, node_t *a, const over_t *over)
         apply_number(graph, OP_AND, apply_number(graph, OP_SHIFT_RIGHT, bits, 52), 0x7ff);
     node_t sums = reduction_of(graph, OP_MAXIMUM, cast(graph, exponent, DTYPE_INT32), over);
     sums.operand[2] = bits;
-    sums.number = max64(LEAST_WIDTH, 63 - bits_to_count(most_terms(a, over)));
+    sums.number = max64(LEAST_WIDTH, 63 - bits_to_count(most_terms(graph, a, over)));
     sums.dependents = (int)ceil_div(KEPT_BITS, sums.number) + 1;
     return sums;
 }
@@ -201,15 +207,15 @@ static node_t *has_non_finite_term(graph_t *graph, const node_t *sums)
     return apply_number(graph, OP_EQUAL, field(graph, sums, exponent_bin_field(0)), SUM_NOT_FINITE);
 }
 
-static bool sums_as_int64(const node_t *a, const over_t *over, int64_t power)
+static bool sums_as_int64(graph_t *graph, node_t *a, const over_t *over, int64_t power)
 {
     return !dtype_is_float(a->dtype) &&
-           fits_int64(power * 8 * dtype_size(a->dtype), most_terms(a, over));
+           fits_int64(power * 8 * dtype_size(a->dtype), most_terms(graph, a, over));
 }
 
 node_t *reduce_real_sum(graph_t *graph, node_t *a, const over_t *over)
 {
-    if (sums_as_int64(a, over, 1))
+    if (sums_as_int64(graph, a, over, 1))
         return cast(graph, reduce_integer_sum(graph, a, over, DTYPE_INT64), DTYPE_FLOAT64);
     if (is_short(a, over))
         return short_fold(graph, WINDOW_SUM, a, over->axes, DTYPE_FLOAT64);
@@ -243,11 +249,11 @@ node_t *reduce_squared_deviations(graph_t *graph, node_t *a, const over_t *over,
 {
     expansion_t sum = {.parts = 3}, squares = {.parts = 3};
     node_t *broken = scalar_integer(graph, DTYPE_BOOL, 0), *real = cast(graph, a, DTYPE_FLOAT64);
-    if (sums_as_int64(a, over, 1))
+    if (sums_as_int64(graph, a, over, 1))
         expansion_add_integer(graph, &sum, reduce_integer_sum(graph, a, over, DTYPE_INT64), NULL);
     else
         add_sum(graph, &sum, a, over);
-    if (sums_as_int64(a, over, 2)) {
+    if (sums_as_int64(graph, a, over, 2)) {
         node_t *wide = cast(graph, a, DTYPE_INT64), *square = apply(graph, OP_MULTIPLY, wide, wide);
         expansion_add_integer(graph, &squares, reduce_integer_sum(graph, square, over, DTYPE_INT64),
                               NULL);

@@ -55,14 +55,21 @@ static status_t test_requirements(evaluator_t *ev, bool is_first_round)
     return STATUS_OK;
 }
 
-status_t lang_build(graph_t *graph, const job_t *job, source_t *const *inputs, typed_job_t *typed,
-                    diag_t *diag)
+static evaluator_t begin(graph_t *graph, const job_t *job, source_t *const *inputs,
+                         typed_job_t *typed, diag_t *diag)
 {
-    const bool is_first_round = graph->nodes.count == 0;
     *typed = (typed_job_t){.datasets = NEW(typed_result_t, job->datasets.count)};
     evaluator_t ev = {.graph = graph, .job = job, .inputs = inputs, .typed = typed, .diag = diag};
     ev.lets = graph_allocate(graph, job->lets.count, sizeof *ev.lets);
     ev.inspected = graph_allocate(graph, job->inputs.count, sizeof *ev.inspected);
+    return ev;
+}
+
+status_t lang_build(graph_t *graph, const job_t *job, source_t *const *inputs, typed_job_t *typed,
+                    diag_t *diag)
+{
+    const bool is_first_round = graph->nodes.count == 0;
+    evaluator_t ev = begin(graph, job, inputs, typed, diag);
     TRY(test_requirements(&ev, is_first_round));
     /* The first round's errors do not depend on the data. */
     const bool may_wait = !is_first_round && typed->open_requirements > 0;
@@ -75,6 +82,17 @@ status_t lang_build(graph_t *graph, const job_t *job, source_t *const *inputs, t
         if (!ev.lets[i].is_known)
             TRY(build(&ev, &job->lets.items[i].expression, NULL, may_wait, &(typed_result_t){0}));
     typed->uncounted.count = needed;
+    return STATUS_OK;
+}
+
+status_t lang_build_leniently(graph_t *graph, const job_t *job, source_t *const *inputs,
+                              typed_job_t *typed, diag_t *diag)
+{
+    evaluator_t ev = begin(graph, job, inputs, typed, diag);
+    for (int64_t i = 0; i < job->inputs.count; i++)
+        ev.inspected[i] = true; /* that reads data, and only for warnings */
+    for (int64_t i = 0; i < job->datasets.count; i++)
+        TRY(build(&ev, &job->datasets.items[i].expression, as_array, true, &typed->datasets[i]));
     return STATUS_OK;
 }
 

@@ -23,4 +23,8 @@ typedef struct {
 status_t lang_build(graph_t *graph, const job_t *job, source_t *const *inputs, typed_job_t *typed,
                     diag_t *diag);
 
+/* The same for the datasets alone. One that has an error stays provisional, and has no node. */
+status_t lang_build_leniently(graph_t *graph, const job_t *job, source_t *const *inputs,
+                              typed_job_t *typed, diag_t *diag);
+
 void typed_job_free(typed_job_t *typed);

@@ -70,7 +70,7 @@ static bool is_better_as_sink(planner_t *planner, node_t *reduction)
     const bool streams = reduces_streamed_axis(planner, reduction);
     if (folds_groups(reduction))
         return sums_long_product(reduction, streams);
-    return streams && !is_better_tile_by_tile(planner, reduction);
+    return streams && (limits->is_live || !is_better_tile_by_tile(planner, reduction));
 }
 
 void materialize_by_rule(planner_t *planner, node_t *node, bool *visited)

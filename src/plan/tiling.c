@@ -337,6 +337,9 @@ static bool cut(search_t *search, bool must)
             best = dim;
             best_price = price;
         }
+        if (best == 0 && search->limits->is_live && pass->dimension[0].primary_axis == 0 &&
+            primary_is_input(pass->primary) && saving >= NOTICEABLE)
+            break;
     }
     if (best != NO_AXIS)
         pass->dimension[best].tile = smaller_tile(search, best);

@@ -12,6 +12,9 @@ typedef struct {
     int64_t host_soft_limit, device_soft_limit;
     int64_t host_holding_limit;  /* what a rank takes at most in order to save a scratch file */
     int64_t device_decodes_lz77; /* 0 or 1; journals save it like the numbers above */
+    /* Likewise. The frames may still be coming, or the results so far are wanted: so passes go
+     * through them in order, and small results for each frame stay in memory. */
+    int64_t is_live;
     bool writes_shards;
     bool writes_memory;      /* the datasets go to no file */
     bool device_encodes;     /* the back end can compress chunks */

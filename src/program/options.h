@@ -16,6 +16,18 @@ typedef struct {
     void *user_data;
 } result_consumer_t;
 
+/* What a job gives on its first `frames_done` frames, as far as that is to be had. */
+typedef struct {
+    int64_t frames_done, count;
+    struct snapshot_array {
+        int64_t index; /* among the job's datasets */
+        const char *path;
+        dtype_t dtype;
+        shape_t shape;
+        void *data; /* NULL if it is empty. A callback may take it, and leave NULL. */
+    } * arrays;
+} snapshot_t;
+
 /* Of all ranks, in the present round of passes. */
 typedef struct {
     double fraction, seconds;
@@ -42,10 +54,24 @@ typedef struct {
     /* On rank 0's calling thread, several times a second; may be NULL. */
     void (*on_progress)(void *user_data, const run_progress_t *progress);
     void *progress_data;
+    /* On that thread too, for each snapshot; NULL on all ranks or on none. */
+    void (*on_snapshot)(void *user_data, snapshot_t *snapshot);
+    void *snapshot_data;
     /* Any thread or signal handler sets it to a reason, such as "stopped on SIGTERM", to have the
      * run save its work and stop. */
     _Atomic(const char *) stop_reason;
 } run_options_t;
+
+static inline bool options_want_snapshots(const run_options_t *options)
+{
+    return options->snapshot || options->on_snapshot;
+}
+
+/* Whether passes have to go through the frames in order. */
+static inline bool options_are_live(const run_options_t *options)
+{
+    return options->follow > 0 || options_want_snapshots(options);
+}
 
 /* STATUS_STOPPED, with the reason, if this rank has been asked to stop. */
 static inline status_t options_check_stop(const run_options_t *options, diag_t *diag)

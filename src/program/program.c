@@ -13,6 +13,7 @@
 #include "io/output/formats/table.h"
 #include "io/output/hdf5/copy_check.h"
 #include "io/output/hdf5/output_file.h"
+#include "program/frame_results.h"
 
 static status_t build_and_describe(program_t *program, diag_t *diag)
 {
@@ -247,13 +248,15 @@ static status_t plan_results(program_t *program, const limits_t *limits, const b
         if (result->state != RESULT_DESCRIBED || (chosen && !chosen[result->node->id]) ||
             node_bytes(result->node) == 0)
             continue;
-        if (result->is_materialized)
-            PUSH(requests, (output_request_t){.node = result->node,
-                                              .dataset = NO_DATASET,
-                                              .place = result->place});
+        const bool may_copy = limits->is_live && limits->lending.where == LEND_NOTHING;
+        node_t *copy = may_copy ? frame_result_copy(program->graph, result->node) : NULL;
+        node_t *node = copy && !result->is_materialized ? copy : result->node;
+        if (copy || result->is_materialized)
+            PUSH(requests,
+                 (output_request_t){.node = node, .dataset = NO_DATASET, .place = result->place});
         PUSH(requests,
              (output_request_t){
-                 .node = result->node,
+                 .node = node,
                  .dataset = i,
                  .chunks = result->dataset.storage.chunks,
                  .padding = result->dataset.storage.padding,

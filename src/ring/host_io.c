@@ -51,6 +51,19 @@ status_t read_box(const source_t *source, const box_t *box, void *memory, totals
     return status;
 }
 
+status_t write_box(array_writer_t *writer, const box_t *box, const void *memory, diag_t *diag)
+{
+    writing_t *writing = writing_create();
+    codec_scratch_t *scratch = codec_scratch_create();
+    status_t status = STATUS_OK;
+    writing_plan(writing, writer, box, memory);
+    for (int64_t task = 0; status == STATUS_OK && task < writing_task_count(writing); task++)
+        status = writing_run_task(writing, task, scratch, diag);
+    codec_scratch_destroy(&scratch);
+    writing_destroy(&writing);
+    return status;
+}
+
 status_t read_stretch(const source_t *source, int64_t start, int64_t step, int64_t count,
                       void *memory, diag_t *diag)
 {

@@ -62,3 +62,5 @@ status_t read_box(const source_t *source, const box_t *box, void *memory, totals
 /* The same for a stretch of a 1-D source. */
 status_t read_stretch(const source_t *source, int64_t start, int64_t step, int64_t count,
                       void *memory, diag_t *diag);
+/* Writes a box on the calling thread; see writing_plan. */
+status_t write_box(array_writer_t *writer, const box_t *box, const void *memory, diag_t *diag);
