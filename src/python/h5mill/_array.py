@@ -5,6 +5,7 @@ import glob
 import math
 import operator
 import os
+import posixpath
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Unpack
 
@@ -13,9 +14,9 @@ from numpy.typing import DTypeLike, NDArray
 
 from . import _language
 from ._batches import Batches
-from ._context import Options
+from ._context import Options, with_snapshots_as
 from ._graph import Formula, Input, JobWriter, Lent, Node, Text, in_order, job_for
-from ._jobs import Description, compute_job, describe_job, run_job
+from ._jobs import Description, Job, compute_job, describe_job, run_job
 from ._library import Error, Unsupported, UsageError
 from ._operands import Lazy, index_node, to_node
 
@@ -207,7 +208,7 @@ class Array(Lazy):
 
     def compute(self, **options: Unpack[Options]) -> NDArray[Any]:
         """The values, in memory."""
-        return compute(self, **options)[0]
+        return _compute_one(job_for(self._node), options)
 
     def save(
         self,
@@ -250,6 +251,10 @@ class Array(Lazy):
         )
 
 
+def _compute_one(job: Job, options: Mapping[str, Any]) -> NDArray[Any]:
+    return compute_job(job, with_snapshots_as(lambda results: results.get("/#0"), options))[0]
+
+
 def _describe_leaf(node: Input | Lent | Text) -> str:
     if isinstance(node, Input):
         more = f" and {len(node.files) - 1} more" if len(node.files) > 1 else ""
@@ -272,10 +277,14 @@ def open(
     field: str | None = None,
     missing: str | None = None,
     coordinates: str | None = None,
+    frames: int | None = None,
+    follow: float | None = None,
 ) -> Array:
     """A dataset, or several that are joined along axis 0. Only metadata is read.
 
-    Both names may be globs or lists. The other arguments are the keys of a job file's input.
+    Both names may be globs or lists. `follow` is for files that are still being written: the
+    array, and all that is computed from it, waits up to so many seconds for each frame. The other
+    arguments are the keys of a job file's input.
     """
     if not dataset and not all(
         it.lower().rstrip("/").endswith((".tif", ".tiff", ".zarr")) for it in _several(path)
@@ -284,9 +293,8 @@ def open(
     # The files are opened anew for each run, perhaps from another working directory.
     files = tuple(os.path.join(os.getcwd(), os.path.expanduser(it)) for it in _several(path))
     keys = {"stack": stack or None, "field": field, "missing": missing, "coordinates": coordinates}
-    node = Input(
-        files, _several(dataset), tuple((k, str(v)) for k, v in keys.items() if v is not None)
-    )
+    given = [(k, str(v)) for k, v in (keys | {"frames": frames}).items() if v is not None]
+    node = Input(files, _several(dataset), tuple(given), follow)
     array = Array(node, sum(len(glob.glob(it)) or 1 for it in files) <= _MOST_FILES_CHECKED)
     array._node = dataclasses.replace(node, description=array._describe())
     return array
@@ -294,7 +302,13 @@ def open(
 
 def compute(*arrays: object, **options: Unpack[Options]) -> tuple[NDArray[Any], ...]:
     """The values of all the arrays, from as few reads of the inputs as they allow."""
-    return compute_job(job_for(*map(to_node, arrays)), options) if arrays else ()
+    if not arrays:
+        return ()
+
+    def in_their_order(results: Mapping[str, object]) -> object:
+        return tuple(results.get(f"/#{i}") for i in range(len(arrays)))
+
+    return compute_job(job_for(*map(to_node, arrays)), with_snapshots_as(in_their_order, options))
 
 
 def save(
@@ -324,7 +338,12 @@ def save(
         {writer.quote(name): keys | {"expr": writer.texts[node]} for name, node in nodes.items()}
     )
     job.options["output"] = os.fspath(path)
-    return run_job(job, options)
+    names = {posixpath.normpath(f"/{name.lstrip('/')}"): name for name in nodes}
+
+    def by_their_names(results: Mapping[str, object]) -> object:
+        return {names.get(path, path): values for path, values in results.items()}
+
+    return run_job(job, with_snapshots_as(by_their_names, options))
 
 
 def eval(
@@ -347,7 +366,7 @@ def eval(
         suffix += "_"
     writer = JobWriter(nodes.values(), suffix)
     writer.sections["let"] |= {name: writer.texts[node] for name, node in nodes.items()}
-    return compute_job(writer.job({"/#0": {"expr": expression}}), options)[0]
+    return _compute_one(writer.job({"/#0": {"expr": expression}}), options)
 
 
 _language.bind(Array)

@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from . import _dlpack
-from ._context import Context
 from ._graph import Formula, Lent, Node, job_for
-from ._jobs import Job, Memory, shape_of
+from ._jobs import Job
 from ._library import Error, Pointer, UsageError, ffi, from_c, lib
+from ._results import Memory, shape_of
 
 if TYPE_CHECKING:
     from ._array import Array
@@ -33,7 +33,7 @@ class _Ring:
         # A batch may die on any thread at any time, so it only puts itself here.
         self.returned: deque[tuple[Pointer, bool]] = deque()
         self._held = 0
-        self._context = Context(options)
+        self._context = job.context(options)
         with job.loaded(self._context) as loaded:
             self._context.check(lib.h5mill_batches_open(loaded, size, on_device, self._handle))
         self.info = lib.h5mill_batches_describe(self._handle[0])
@@ -148,6 +148,8 @@ def _placement(device: object, options: Mapping[str, Any]) -> tuple[bool, dict[s
         raise UsageError(f"device is 'cpu', 'cuda' or one such as 'cuda:1', not {device!r}")
     if options.get("comm") is not None:
         raise UsageError("batches take no comm; give part=(comm.rank, comm.size)")
+    if options.get("snapshot") is not None:
+        raise UsageError("batches take no snapshot; they are the results so far themselves")
     if not match[1]:
         return False, dict(options)
     if options.get("backend") not in (None, "auto", "cuda"):

@@ -5,12 +5,15 @@ import os
 import re
 import sys
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from types import TracebackType
 from typing import Any, TypedDict
 
 from ._library import Pointer, UsageError, Warning, error_of, ffi, from_c, lib, to_c
 from ._progress import ProgressBar
+from ._results import copy_results
+
+SnapshotCallback = Callable[[Any, int], object]
 
 
 class Options(TypedDict, total=False):
@@ -19,6 +22,9 @@ class Options(TypedDict, total=False):
     gpu       the index of the GPU; by default the thread's present one
     comm      an mpi4py communicator, all of whose ranks make the same call
     progress  whether to show a bar; by default in a terminal or a notebook
+
+    `snapshot` may also be a function. It is called every two seconds, on the calling thread, with
+    the results so far and the number of frames that they stand for.
     """
 
     backend: str | None
@@ -32,12 +38,21 @@ class Options(TypedDict, total=False):
     resume: bool
     shards: bool
     no_sync: bool
+    follow: float | None
+    snapshot: str | os.PathLike[str] | SnapshotCallback | None
     rank_timeout: float | None
     report: str | os.PathLike[str] | None
     trace: str | os.PathLike[str] | None
     gpu: int | None
     comm: Any
     progress: bool | None
+
+
+def with_snapshots_as(form: Callable[[Any], object], options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options, with a callback that gets `form` of the results that it got before."""
+    if not callable(callback := options.get("snapshot")):
+        return dict(options)
+    return {**options, "snapshot": lambda results, done: callback(form(results), done)}
 
 
 def as_text(value: object) -> bytes:
@@ -64,6 +79,13 @@ def _take_progress(handle: Pointer, progress: Pointer) -> None:
     ffi.from_handle(handle).bar.show(progress.fraction, progress.seconds, progress.bytes)
 
 
+def _take_snapshot(handle: Pointer, results: Pointer, frames_done: int) -> None:
+    listener = ffi.from_handle(handle)
+    if not listener.interruption:
+        listener.on_snapshot(copy_results(results), frames_done)
+
+
+_ON_SNAPSHOT = ffi.callback("h5mill_snapshot_callback", _take_snapshot, onerror=_interrupt)
 _ON_MESSAGE = ffi.callback("h5mill_message_callback", _take_message, onerror=_interrupt)
 _ON_PROGRESS = ffi.callback("h5mill_progress_callback", _take_progress, onerror=_interrupt)
 
@@ -90,6 +112,7 @@ class Listener:
         self.handle = handle
         self.warnings: list[str] = []
         self.interruption: BaseException | None = None
+        self.on_snapshot: SnapshotCallback | None = None
         self.bar = ProgressBar(shows_progress)
 
 
@@ -114,6 +137,12 @@ class Context:
             raise
 
     def _set(self, name: str, value: object) -> None:
+        if name == "snapshot" and callable(value):
+            self._listener.on_snapshot = value
+            lib.h5mill_on_snapshot(self.handle, _ON_SNAPSHOT, self._user_data)
+            return
+        if name == "snapshot" and not isinstance(value, str | bytes | os.PathLike):
+            raise UsageError(f"snapshot takes a path or a function, not {value!r}")
         if name != "comm":
             option = to_c(name.replace("_", "-"))
             self.check(lib.h5mill_set_option(self.handle, option, as_text(value)))

@@ -21,6 +21,7 @@ class Input:
     files: tuple[str, ...]
     datasets: tuple[str, ...]
     keys: tuple[tuple[str, str], ...]  # the others of a job file's input
+    follow: float | None = None
     description: Description | None = None  # as of opening
 
 
@@ -67,6 +68,7 @@ class JobWriter:
         }
         self._values: dict[str, object] = {}
         self._suffix = suffix
+        self._follows: list[float] = []
         self.texts: dict[Node, str] = {}
         nodes = list(in_order(roots))
         uses = Counter(it for node in nodes if isinstance(node, Formula) for it in node.operands)
@@ -104,6 +106,8 @@ class JobWriter:
         if node.datasets:
             keys["dataset"] = [self.quote(dataset) for dataset in node.datasets]
         name = self._add("inputs", "x", keys)
+        if node.follow is not None:
+            self._follows.append(node.follow)
         if node.description and node.description.shape is not None:
             self._require(name, node.files[0], node.description.shape, str(node.description.dtype))
         return name
@@ -124,7 +128,8 @@ class JobWriter:
 
     def job(self, datasets: Mapping[str, object]) -> Job:
         sections = self.sections | {"datasets": dict(datasets)}
-        return Job({name: section for name, section in sections.items() if section}, self._values)
+        source = {name: section for name, section in sections.items() if section}
+        return Job(source, self._values, follow=max(self._follows, default=None))
 
 
 def job_for(*roots: Node) -> Job:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from ._context import Context, Options, as_text
 from ._library import Pointer, UsageError, ffi, from_c, lib, to_c
+from ._results import shape_of, view_result
 
 
 def native(array: NDArray[Any]) -> NDArray[Any]:
@@ -36,6 +37,12 @@ class Job:
     source: dict[str, Any] | os.PathLike[str] | str
     values: dict[str, object] = field(default_factory=dict)
     options: dict[str, object] = field(default_factory=dict)
+    follow: float | None = None  # what its inputs were opened with
+
+    def context(self, options: Mapping[str, Any], is_quiet: bool = False) -> Context:
+        if options.get("follow") is None:
+            options = {**options, "follow": self.follow}
+        return Context(options, is_quiet)
 
     @contextlib.contextmanager
     def loaded(self, context: Context) -> Iterator[Pointer]:
@@ -76,42 +83,14 @@ def _results(context: Context, function: Any, job: Job) -> Pointer:
     return owned
 
 
-def shape_of(array: Pointer) -> tuple[int, ...]:
-    return tuple(array.shape[0 : array.ndim])
-
-
-class Memory:
-    """Lends memory of the library to NumPy, which keeps this and so `owner` alive."""
-
-    def __init__(
-        self, data: Pointer, shape: tuple[int, ...], dtype: np.dtype[Any], owner: object
-    ) -> None:
-        self.owner = owner
-        self.__array_interface__ = {
-            "version": 3,
-            "data": (int(ffi.cast("uintptr_t", data)), False),
-            "shape": shape,
-            "typestr": dtype.str,
-        }
-
-
 def compute_job(
     job: Job, options: Mapping[str, Any], is_quiet: bool = False
 ) -> tuple[NDArray[Any], ...]:
-    with Context(options, is_quiet) as context:
+    with job.context(options, is_quiet) as context:
         results = _results(context, lib.h5mill_compute, job)
-    arrays = []
-    for i in range(lib.h5mill_results_count(results)):
-        array = lib.h5mill_results_array(results, i)
-        shape, dtype = shape_of(array), np.dtype(from_c(array.dtype))
-        values = (
-            np.asarray(Memory(array.data, shape, dtype, results))
-            if array.data
-            else np.empty(shape, dtype)
-        )
-        # The results are freed together, so a small one must not hold on to the large ones.
-        arrays.append(values.copy() if values.nbytes < 1 << 20 else values)
-    return tuple(arrays)
+    arrays = (view_result(results, i) for i in range(lib.h5mill_results_count(results)))
+    # The results are freed together, so a small one must not hold on to the large ones.
+    return tuple(values.copy() if values.nbytes < 1 << 20 else values for values in arrays)
 
 
 @dataclass(frozen=True)
@@ -125,7 +104,7 @@ class Description:
 
 def describe_job(job: Job) -> Description:
     """Its warnings are left for the run."""
-    with Context({}, is_quiet=True) as context:
+    with job.context({}, is_quiet=True) as context:
         results = _results(context, lib.h5mill_describe, job)
     array, chunks = lib.h5mill_results_array(results, 0), lib.h5mill_results_chunks(results, 0)
     return Description(
@@ -136,7 +115,7 @@ def describe_job(job: Job) -> Description:
 
 
 def run_job(job: Job, options: Mapping[str, Any]) -> dict[str, Any]:
-    with Context(options) as context, job.loaded(context) as loaded:
+    with job.context(options) as context, job.loaded(context) as loaded:
         context.check(lib.h5mill_run(loaded))
         report = lib.h5mill_report(context.handle)
         return dict(json.loads(from_c(report))) if report else {}

@@ -47,7 +47,8 @@ class Unsupported(UsageError, AttributeError):
 
 
 class Stopped(Error):
-    """The run has stopped early. Its work on an output file is saved for `resume=True`."""
+    """The run has stopped early, as when no frame has come within `follow` seconds. Its work on an
+    output file is saved for `resume=True`."""
 
     __module__ = "h5mill"
     status = 75
