@@ -111,7 +111,7 @@ status_t resume_plan(execution_t *execution, const limits_t *limits, plan_t *pla
     usable.device_encodes &= execution->output->format->takes_encoded_chunks;
     usable.writes_memory = !execution->output->format->is_persistent;
     usable.keeps_folds_whole =
-        execution->program->typed.uncounted.count > 0 || execution->options->snapshot;
+        execution->program->typed.uncounted.count > 0 || options_want_snapshots(execution->options);
     status_t status = STATUS_OK;
     checkpoint->replays = checkpoint->replays &&
                           recall_limits(&checkpoint->journal, &usable, &recalled) &&

@@ -76,20 +76,33 @@ static bool has_shape_of_frame(const shape_t *shape, const shape_t *frames)
                                  (size_t)shape->rank * sizeof *shape->extent) == 0;
 }
 
-/* An input of the frames' length has a row for each, unless the pass or its shape shows that the
- * length is a coincidence, as with a mask of 512 rows for 512 frames. */
+static bool has_side_as_long(const shape_t *frames)
+{
+    for (int axis = 1; axis < frames->rank; axis++)
+        if (frames->extent[axis] == frames->extent[0])
+            return true;
+    return false;
+}
+
+/* An input of the frames' length has a row for each, unless that is also the length of a frame's
+ * side, as with a mask of 512 rows for 512 frames. A table of that kind has the shape of a frame,
+ * or each tile reads all its rows. */
 static void sort_input(const pass_t *pass, const source_t *input, bool follows, capture_t *capture)
 {
     const source_info_t *info = source_info(input);
     const shape_t *frames = &pass->primary->shape;
-    bool is_loaded = false, moves = input == pass->primary->source;
-    for (int64_t i = 0; i < pass->buffers.count; i++) {
-        const buffer_t *buffer = &pass->buffers.items[i];
-        is_loaded |= loads_input(buffer, input);
-        moves |= loads_input(buffer, input) && buffer->region.span[0].slope[0] != 0;
+    const bool is_as_long = info->shape.rank > 0 && info->shape.extent[0] == frames->extent[0];
+    bool is_read_whole = false, moves = input == pass->primary->source;
+    for (int64_t i = 0; i < pass->buffers.count && is_as_long; i++) {
+        if (!loads_input(&pass->buffers.items[i], input))
+            continue;
+        const span_t *rows = &pass->buffers.items[i].region.span[0];
+        moves |= rows->slope[0] != 0;
+        is_read_whole |= rows->slope[0] == 0 && span_total(rows) == frames->extent[0];
     }
-    const bool is_cut = info->shape.rank > 0 && info->shape.extent[0] == frames->extent[0] &&
-                        (moves || (!is_loaded && !has_shape_of_frame(&info->shape, frames)));
+    const bool is_table =
+        has_side_as_long(frames) && (is_read_whole || has_shape_of_frame(&info->shape, frames));
+    const bool is_cut = is_as_long && (moves || !is_table);
     const int64_t bytes = mul_saturated(shape_count(&info->shape), dtype_size(info->dtype));
     if (is_cut)
         PUSH(capture->cut, input);
