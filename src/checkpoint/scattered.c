@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "base/box.h"
-#include "io/output/writing.h"
 #include "plan/scatter.h"
 #include "ring/host_io.h"
 
@@ -38,20 +37,12 @@ static parts_t own_parts(const checkpoint_t *checkpoint, const node_t *node)
 static status_t write_parts(void *context, diag_t *diag)
 {
     parts_t *parts = context;
-    writing_t *writing = writing_create();
-    codec_scratch_t *scratch = codec_scratch_create();
-    status_t status = STATUS_OK;
     for (int i = 0; i < parts->count; i++) {
         const box_t *place = &parts->place[i];
-        writing_plan(writing, parts->writer, place, parts->memory[i]);
-        for (int64_t task = 0; task < writing_task_count(writing); task++)
-            TRY_OUT(writing_run_task(writing, task, scratch, diag));
+        TRY(write_box(parts->writer, place, parts->memory[i], diag));
         range_extend(&parts->checksums[i], parts->memory[i], place->count[0], place->start[0]);
     }
-out:
-    codec_scratch_destroy(&scratch);
-    writing_destroy(&writing);
-    return status;
+    return STATUS_OK;
 }
 
 /* The pieces of blocks that this rank writes for others; see io/output/sharing.h. */

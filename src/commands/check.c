@@ -260,7 +260,9 @@ static status_t check_and_print(const job_t *job, const run_options_t *options,
     TRY_OUT(program_check_output(&program, true, diag));
     TRY_OUT(protect_check_paths(&program, options, diag));
     TRY_OUT(program_plan(&program, limits, true, &plan, diag));
-    TRY_OUT(plan_use_spare_memory(&plan, &program.intermediates, limits, diag));
+    limits_t usable = *limits;
+    usable.keeps_folds_whole = program.typed.uncounted.count > 0;
+    TRY_OUT(plan_use_spare_memory(&plan, &program.intermediates, &usable, diag));
     TRY_OUT(try_compiling(placement->backend, &plan, options->backend == BACKEND_CUDA,
                           (int)limits->threads, diag));
     if (job->output)

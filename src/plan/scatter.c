@@ -74,16 +74,19 @@ static void read_in_shares(scatter_t *scatter, const pass_t *pass, const buffer_
 }
 
 /* A rank can do with a part only if its tiles are known beforehand. That suits a pass that does
- * little but finish the accumulators. A longer one gains more from balancing the ranks. */
-static bool may_fix_shares(const pass_t *pass, const intermediates_t *intermediates)
+ * little but finish the accumulators. A longer one gains more from balancing the ranks, and one
+ * that may wait for frames must take them in order. */
+static bool may_fix_shares(const pass_t *pass, const intermediates_t *intermediates,
+                           const limits_t *limits)
 {
     enum { MOST_COST_A_BYTE = 8 };
-    return !pass_lends(pass) &&
-           (pass->reads_held ||
-            pass->footprint.cost <= MOST_COST_A_BYTE * (double)intermediates->memory_bytes);
+    if (pass_lends(pass) || (limits->is_live && pass->footprint.reads_inputs))
+        return false;
+    return pass->reads_held ||
+           pass->footprint.cost <= MOST_COST_A_BYTE * (double)intermediates->memory_bytes;
 }
 
-static void add_reads(const pass_t *pass, intermediates_t *intermediates)
+static void add_reads(const pass_t *pass, intermediates_t *intermediates, const limits_t *limits)
 {
     for (int64_t i = 0; i < pass->buffers.count; i++) {
         const buffer_t *load = &pass->buffers.items[i];
@@ -91,7 +94,7 @@ static void add_reads(const pass_t *pass, intermediates_t *intermediates)
                   *rows = scatter_of(intermediates, load->rows);
         if (rows)
             read_everywhere(rows);
-        if (values && !load->rows && may_fix_shares(pass, intermediates))
+        if (values && !load->rows && may_fix_shares(pass, intermediates, limits))
             read_in_shares(values, pass, load);
         else if (values)
             read_everywhere(values);
@@ -127,7 +130,7 @@ void scatter_choose(plan_t *plan, intermediates_t *intermediates, const limits_t
 {
     for (pass_t *pass = plan->passes.items; pass < plan->passes.items + plan->passes.count;
          pass++) {
-        add_reads(pass, intermediates);
+        add_reads(pass, intermediates, limits);
         for (int64_t i = 0; i < pass->sinks.count; i++) {
             const sink_t *sink = &pass->sinks.items[i];
             if (sink->kind != SINK_FOLD)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from compare import assert_same
-from harness import Stored
+from harness import Stored, read_all
 from operations import bytes_sent, count_messages
 from test_shared_files import assert_right, logged_run, ranks_in, shared_blocks
 from trial import CHECKPOINT_ALWAYS, build_called, fault
@@ -54,6 +54,14 @@ def test_the_bits_of_one_rank_where_digits_are_dropped(mill):
     job = job_for(mill, {"y": ("sum(x, axis=0)", None)}, x)
     one, five = (mill.run(job, "--batch", 1, ranks=ranks).data["y"] for ranks in (1, 5))
     assert one.tobytes() == five.tobytes()
+
+
+def test_snapshots_and_checkpoints_count_each_term_once(mill):
+    job = job_for(mill, {"y": ("sum(x, axis=0)", None)})
+    env = CHECKPOINT_ALWAYS | {"H5MILL_SNAPSHOT_SECONDS": "0"}
+    outcome = mill.run(job, "--batch", 1, "--snapshot", "live.h5", "--no-sync", ranks=3, env=env)
+    assert_same(outcome.data["y"], TOTAL)
+    assert_same(read_all(mill.folder / "live.h5")["y"], TOTAL)
 
 
 def test_a_rank_sends_less_than_one_accumulator_and_keeps_a_part(mill):
