@@ -1,65 +1,20 @@
-"""Snapshots, as files and for a callback. With a period of 0, one follows every tile."""
+"""Snapshots through Python. With a period of 0, one follows every tile."""
 
 import logging
 import threading
 
-import h5py
 import numpy as np
 import pytest
 from built_package import h5mill
-from compare import assert_same, assert_same_bits, difference, strictness
-from harness import Stored, backend, read_all
-from reference import Names
-from trial import CHECKPOINT_ALWAYS, flip
-
-RANDOM = np.random.default_rng(17)
-# There are as many frames as rows, so the mask's length says nothing.
-X = RANDOM.poisson(RANDOM.uniform(0.5, 3, (24, 1, 1)), (24, 24, 20)).astype("u2")
-X[:7] = np.minimum(X[:7], 3)
-MASK, FLUX = RANDOM.random((24, 20)) < 0.9, 2.0 ** RANDOM.integers(-3, 3, 24)
-LET = {"lit": "sum((x > 3) & mask, axis=(1, 2))", "hits": "lit > 20"}
-SO_FAR = [
-    "lit",
-    "hits",
-    "sum(hits)",
-    "mean(hits)",
-    "flatnonzero(hits)",
-    "cumsum(lit) / flux",
-    "mean(x, axis=0)",
-    "where(mask, max(x, axis=0), 0)",
-    "argmax(x, axis=0)",
-    "sum(x / flux[:, None, None], axis=0)",
-    "std(x * 0.25, axis=0)",
-    "sum(x) / sum(flux)",
-    "sum(x[:10], axis=0)",
-    "sum(x, axis=2).T",
-    "histogram(x, 30, (0, 30))",
-    "sum(where(lit[:, None, None] > 20, x, 0), axis=0)",
-    "len(x)",
-]
-LATER = ["sum(x > mean(x), axis=0)", "sum(x[hits], axis=0)", "sum(x[::-1][:12], axis=0)"]
-EVERY_TILE = {"H5MILL_SNAPSHOT_SECONDS": "0"}
+from compare import assert_same, assert_same_bits
+from harness import backend, read_all
+from so_far import FLUX, LATER, SO_FAR, X, assert_first_frames, job_of
 
 
 @pytest.fixture(autouse=True)
 def after_every_tile(monkeypatch, mill):
     monkeypatch.setenv("H5MILL_SNAPSHOT_SECONDS", "0")
     monkeypatch.chdir(mill.folder)
-
-
-def job_of(mill, texts, chunks=(1, 24, 20)):
-    arrays = {"x": Stored(X, chunks=chunks, fletcher32=True), "mask": MASK, "flux": FLUX}
-    datasets = {f"/d{i}": text for i, text in enumerate(texts)}
-    return mill.job_file({"inputs": mill.save("in.h5", arrays), "let": LET, "datasets": datasets})
-
-
-def assert_first_frames(results, texts, done):
-    """Whatever a snapshot has is NumPy's answer for that many frames."""
-    names = Names({"x": X[:done], "mask": MASK, "flux": FLUX[:done]}, LET)
-    for path, values in results.items():
-        text = texts[int(path.lstrip("/d"))]
-        why = difference(values, names.evaluate(text), *strictness(text))
-        assert why is None, f"{text} on {done} frames: {why}"
 
 
 def snapshots_of(job, **options):
@@ -108,7 +63,7 @@ def test_jobs_that_do_not_take_frames_one_by_one(mill, text, frames):
 
 
 def test_frames_that_take_several_tiles(mill):
-    x = RANDOM.integers(0, 99, (4, 1024, 2048), "u1")
+    x = np.random.default_rng(3).integers(0, 99, (4, 1024, 2048), "u1")
     mill.save("in.h5", {"x": x})
     job = mill.job_file({"inputs": {"x": "in.h5:/x"}, "datasets": {"/d0": "sum(x, axis=(0, 1))"}})
     seen = snapshots_of(job, batch=None, device_memory="2M", host_memory="64M")
@@ -144,26 +99,6 @@ def test_an_exception_stops_the_run_and_a_run_without_snapshots_goes_on(mill, ca
         report = h5mill.run(job, output="out.h5", resume=True, backend=backend())
     assert report["bytes_decoded"] < X.nbytes and "starts again" not in caplog.text
     assert_first_frames(read_all("out.h5"), SO_FAR, len(X))
-
-
-def test_the_file_of_three_ranks_across_a_resume(mill):
-    call = ["run", job_of(mill, SO_FAR), "-o", "out.h5", "--batch", 2, "--snapshot", "live.h5"]
-    with h5py.File("in.h5") as file:
-        place = file["x"].id.get_chunk_info(15).byte_offset
-    flip(mill.folder / "in.h5", place)
-    assert mill.launch(*call, ranks=3, env=EVERY_TILE | CHECKPOINT_ALWAYS).status == 1
-    flip(mill.folder / "in.h5", place)
-    with h5py.File("live.h5") as old:  # and its reader is not disturbed
-        resumed = mill.succeed(*call, "--resume")
-        assert "resuming" in resumed.stderr and not resumed.warnings
-        early = {name: values[()] for name, values in old.items()}
-        assert 2 <= old.attrs["frames_done"] <= 14 and len(early) == len(SO_FAR)
-        assert_first_frames(early, SO_FAR, old.attrs["frames_done"])
-    with h5py.File("live.h5") as new:
-        assert (new.attrs["frames_done"], new.attrs["frames"]) == (24, 24)
-    assert_same_bits(read_all("live.h5"), read_all("out.h5"))
-    assert_first_frames(read_all("out.h5"), SO_FAR, 24)
-    assert not [name for name in mill.files() if name.startswith(".")]
 
 
 def test_a_snapshot_replaces_no_other_file(mill):
