@@ -8,6 +8,7 @@
 
 #include "io/hdf5/filter_loan.h"
 #include "io/hdf5/hdf5_start.h"
+#include "io/posix/file.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static diag_t trouble, failed_read;
@@ -47,21 +48,24 @@ static void restore_error_state(void)
     (void)H5Eset_current_stack(host.error_stack); /* which also closes the copy */
 }
 
-static void take_lock(void)
+/* In the order in which the file driver takes them. */
+static void take_locks(void)
 {
     pthread_mutex_lock(&lock);
+    file_pool_lock();
 }
 
-static void give_lock(void)
+static void give_locks(void)
 {
+    file_pool_unlock();
     pthread_mutex_unlock(&lock);
 }
 
-/* A child of fork would otherwise inherit the lock, and HDF5, from the middle of another thread's
+/* A child of fork would otherwise inherit the locks, and HDF5, from the middle of another thread's
  * call. */
 static void guard_forks(void)
 {
-    if (pthread_atfork(take_lock, give_lock, give_lock) != 0)
+    if (pthread_atfork(take_locks, give_locks, give_locks) != 0)
         diag_fatal("out of memory");
 }
 

@@ -1,6 +1,5 @@
 #include "io/posix/cold.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
 #include <sys/resource.h>
 
@@ -9,8 +8,7 @@
 
 enum { LARGE_READ = 256 << 10, MOST_CREDIT = 64, MOST_EXCESS = 64 << 20, SECTOR = 512 };
 
-/* Readers only look at these two; the lock is for changing them. */
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+/* No lock guards these, since a child of fork could inherit it from another thread's read. */
 static atomic_int credit;      /* how many more reads count as cold if none goes to a disk */
 static _Atomic int64_t excess; /* bytes that came from the disk, and that no read has asked for */
 
@@ -49,8 +47,13 @@ void cold_observe(int64_t bytes)
     sectors_before = usage.ru_inblock;
     if (fetched == 0 && credit == 0 && excess == 0)
         return;
-    pthread_mutex_lock(&lock);
-    credit = fetched > 0 ? MOST_CREDIT : (int)max64(credit - 1, 0);
-    excess = max64(min64(excess + fetched - bytes - bytes / 4, INT64_C(4) * MOST_EXCESS), 0);
-    pthread_mutex_unlock(&lock);
+    int reads = credit;
+    while (!atomic_compare_exchange_weak(&credit, &reads,
+                                         fetched > 0 ? MOST_CREDIT : (int)max64(reads - 1, 0)))
+        continue;
+    const int64_t change = fetched - bytes - bytes / 4;
+    int64_t level = excess;
+    while (!atomic_compare_exchange_weak(&excess, &level,
+                                         max64(min64(level + change, INT64_C(4) * MOST_EXCESS), 0)))
+        continue;
 }

@@ -43,6 +43,16 @@ struct file {
 static pthread_mutex_t pool_lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST(file_t *) pool; /* the files that hold a descriptor, oldest first */
 
+void file_pool_lock(void)
+{
+    pthread_mutex_lock(&pool_lock);
+}
+
+void file_pool_unlock(void)
+{
+    pthread_mutex_unlock(&pool_lock);
+}
+
 bool file_identity_equal(file_identity_t a, file_identity_t b)
 {
     return a.device == b.device && a.inode == b.inode;

@@ -56,6 +56,10 @@ status_t file_check_unchanged(const file_t *file, diag_t *diag);
 status_t file_acquire(file_t *file, int *descriptor, diag_t *diag);
 void file_release(file_t *file);
 
+/* For the handlers of fork, so that a child does not inherit the lock from another thread. */
+void file_pool_lock(void);
+void file_pool_unlock(void);
+
 /* False, whatever the cause, unless it gets all the bytes without waiting for a disk. */
 bool file_read_at_once(file_t *file, void *buffer, int64_t bytes, int64_t address);
 

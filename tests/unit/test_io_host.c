@@ -1,5 +1,11 @@
 /* These tests play a host program that uses HDF5 itself, and so never call hdf5_start. */
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/wait.h>
+
+#include "base/sync.h"
 #include "io/hdf5/filters.h"
+#include "io/posix/file.h"
 #include "tests/unit/test_io_support.h"
 
 enum { COUNT = 64 };
@@ -204,6 +210,38 @@ static void the_host_may_close_hdf5_between_calls(void **state)
     checked(H5Fclose(file));
 }
 
+static void *hold_the_pool(void *is_held)
+{
+    file_pool_lock();
+    atomic_store((atomic_bool *)is_held, true);
+    (void)usleep(100000);
+    file_pool_unlock();
+    return NULL;
+}
+
+static void a_fork_does_not_inherit_a_readers_lock(void **state)
+{
+    (void)state;
+    hdf5_lock(); /* as opening any input does */
+    hdf5_unlock();
+    atomic_bool is_held = false;
+    thread_t reader = {0};
+    OK(thread_start(&reader, hold_the_pool, &is_held, &diag));
+    while (!is_held)
+        (void)usleep(1000);
+    const pid_t child = fork();
+    if (child == 0) {
+        file_t *file = NULL;
+        (void)alarm(20);
+        const status_t opened = file_open("/proc/self/exe", &file, &diag);
+        (void)raise(opened == STATUS_OK ? SIGKILL : SIGTERM); /* no sanitizer's report at exit */
+    }
+    int status = 0;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    thread_join(&reader);
+    assert_true(WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL);
+}
+
 int main(void)
 {
     /* An installed plugin would stand in for the filters that these tests expect to be absent. */
@@ -216,6 +254,7 @@ int main(void)
         IN_FOLDER(outputs_name_their_filter_rightly_whatever_the_host_has),
         IN_FOLDER(the_error_handler_and_stack_stay),
         IN_FOLDER(the_host_may_close_hdf5_between_calls),
+        IN_FOLDER(a_fork_does_not_inherit_a_readers_lock),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
