@@ -1,10 +1,13 @@
 """Measures the figures of docs/scaling.md: python tests/bench/scaling.py [PART]...
 
-Each is from the run with the least CPU time of three, which other work on a host disturbs least.
+Times are from the run with the least CPU time of three, which other work disturbs least.
 Files go to TMPDIR. H5MILL_TEST_BACKEND chooses the back end."""
 
 import itertools
 import json
+import re
+import shutil
+import subprocess
 import sys
 import tempfile
 import time
@@ -15,7 +18,8 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "support"))
 import h5py
 import numpy as np
 from compare import assert_same
-from harness import Mill, Stored, backend, memory
+from file_traffic import FOLDER, LAYOUTS, TRACED, file_calls, write_many
+from harness import PROGRAM, Mill, Stored, backend, memory
 from operations import KINDS, METERED, run_kind, usage, write_inputs
 from samples import BITSHUFFLE_LZ4, counts
 from scipy import ndimage
@@ -81,6 +85,67 @@ def per_rank(mill):
         used = measure(mill, {"y": "sum(x, axis=0)"}, "--batch", 1, "--threads", 1, ranks=ranks)
         for who, (cpu, peak, _) in {"rank 0": used[0], "others": np.median(used[1:], 0)}.items():
             print(f"{ranks} ranks, {who}: {cpu * 1e3:.0f} ms of CPU, {peak / MIB:.1f} MiB")
+
+
+def build_mpi_counter(mill):
+    """Returns the prefix that preloads it."""
+    library = mill.folder / "count_mpi.so"
+    source = Path(__file__).with_name("count_mpi.c")
+    subprocess.run(["mpicc", "-shared", "-fPIC", source, "-o", library], check=True)
+    symbols = subprocess.check_output(["nm", "-D", "--undefined-only", PROGRAM], text=True)
+    moves_data = r"(?i)\bMPI_\w*(?:send|recv|cast|reduce|gather|scatter|alltoall|barrier|scan)\w*"
+    missed = [
+        call for call in re.findall(moves_data, symbols) if f"P{call}(" not in source.read_text()
+    ]
+    assert not missed, f"{source.name} does not count {missed}"
+    return ["env", f"LD_PRELOAD={library}"]
+
+
+def run_on_many_files(mill, source, x, **how):
+    datasets = {
+        "sum": "sum(x, axis=0)",
+        "peak": "max(x, axis=(1, 2))",
+        "y": {"expr": "x + 1", "like": "x", "compression": "bitshuffle-lz4", "chunks": [1, 8, 16]},
+    }
+    job = {"inputs": {"x": source}, "datasets": datasets}
+    outcome = mill.run(job, "--batch", 8, "--threads", 1, "--no-sync", **how)
+    assert_same(outcome.data["y"], x + 1)
+    assert_same(outcome.data["sum"], x.sum(axis=0))
+    return outcome
+
+
+def traffic(mill):
+    """The table of opens and messages. Two runs, since strace would slow down the second."""
+    source, x = write_many(mill, "glob", 1000)
+    counter = build_mpi_counter(mill)
+    print("| Ranks | Opens in all | Opens | Stats | Collectives | Messages | KiB |")
+    print("| --- " * 7 + "|")
+    for ranks in (1, 2, 4, 8, 16, 32, 64):
+        run_on_many_files(mill, source, x, ranks=ranks, prefix=TRACED)
+        table = np.zeros((ranks, 5), int)
+        table[:, :2] = [(calls["opens"], calls["stats"]) for calls in file_calls(mill, ranks)]
+        printed = run_on_many_files(mill, source, x, ranks=ranks, prefix=counter).stdout
+        lines = re.findall(r"mpi (\d+) (\d+) (\d+) (\d+)", printed)
+        assert ranks == 1 or len(lines) == ranks, printed
+        for rank, collectives, messages, size in np.array(lines, int):
+            table[rank, 2:] = collectives, messages, round(size / 1024)
+        cells = [f"{c[0]:,} / {c[1:].max():,}" if ranks > 1 else f"{c[0]:,}" for c in table.T]
+        print(f"| {ranks} | {table[:, 0].sum():,} | {' | '.join(cells)} |", flush=True)
+
+
+def layouts(mill):
+    """The table of the ways in which many files arise."""
+    print("| Input | Opens | Stats | Reads of a folder | Reads | Reads by one rank alone |")
+    print("| --- " * 6 + "|")
+    for layout in LAYOUTS:
+        source, x = write_many(mill, layout, 1000)
+        totals = []
+        for ranks in (16, 1):
+            run_on_many_files(mill, source, x, ranks=ranks, prefix=TRACED)
+            totals.append(np.sum([list(calls.values()) for calls in file_calls(mill, ranks)], 0))
+        cells = " | ".join(f"{count:,}" for count in [*totals[0], totals[1][-1]])
+        print(f"| {layout} | {cells} |", flush=True)
+        shutil.rmtree(mill.folder / FOLDER)
 
 
 def every_kind(mill):
@@ -207,6 +272,8 @@ PARTS = [
     planning,
     per_chunk,
     per_rank,
+    traffic,
+    layouts,
 ]
 
 if __name__ == "__main__":
