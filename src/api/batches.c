@@ -46,8 +46,13 @@ h5mill_status h5mill_batches_open(h5mill_job *job, int64_t rows, bool on_device,
     diag_t *diag = call_begin(job->context);
     const batches_request_t request = {.rows = rows, .on_device = on_device};
     *batches = NEW(h5mill_batches, 1);
-    const status_t status = open_batches(job, &request, *batches, diag);
+    comm_t *comm = job->context->comm;
+    status_t status = comm_start_watchdog(comm, job->context->options.rank_timeout, diag);
+    if (status == STATUS_OK)
+        status = open_batches(job, &request, *batches, diag);
+    status = comm_stop_watchdog(comm, status, diag);
     if (status != STATUS_OK) {
+        (void)batches_close(&(*batches)->batches, diag); /* if only the watchdog has failed */
         free_batches(*batches);
         *batches = NULL;
         return call_end_run(job->context, status);

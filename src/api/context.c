@@ -9,7 +9,7 @@ _Static_assert((int)H5MILL_FAILED == STATUS_FAILED && (int)H5MILL_USAGE == STATU
                    (int)H5MILL_STOPPED == STATUS_STOPPED,
                "statuses are passed on as they are");
 _Static_assert((int)H5MILL_NOTICE == DIAG_NOTICE && (int)H5MILL_WARNING == DIAG_WARNING &&
-                   (int)H5MILL_FATAL == DIAG_FATAL,
+                   (int)H5MILL_FATAL == DIAG_FATAL && (int)H5MILL_FROZEN == DIAG_FROZEN,
                "levels are passed on as they are");
 
 const char *h5mill_version(void)
@@ -39,7 +39,8 @@ static void deliver_message(void *user_data, diag_level_t level, const char *tex
     if (level == DIAG_FATAL) { /* the lock may be what has failed */
         if (context->on_message)
             context->on_message(context->message_data, H5MILL_FATAL, text);
-    } else if (comm_rank(context->comm) == 0) { /* the other ranks have the same to say */
+    } else if (level == DIAG_FROZEN || comm_rank(context->comm) == 0) {
+        /* Of notices and warnings, the other ranks have the same to say. */
         monitor_enter(&context->message_lock);
         if (context->on_message)
             context->on_message(context->message_data, (h5mill_level)level, text);

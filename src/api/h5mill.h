@@ -75,15 +75,16 @@ const char *h5mill_error(const h5mill_context *context);
 h5mill_status h5mill_set_option(h5mill_context *context, const char *name, const char *value);
 
 /* Shares the context's work among the ranks of the MPI_Comm that `mpi_comm` points to, which is
- * duplicated. MPI needs MPI_THREAD_FUNNELED or more. At most once, and collective. */
+ * duplicated. MPI needs MPI_THREAD_FUNNELED or more, and MPI_THREAD_SERIALIZED for the option
+ * "rank-timeout". At most once, and collective. */
 h5mill_status h5mill_set_comm(h5mill_context *context, const void *mpi_comm);
 
 /* Collective. Makes a failure in one rank's own code known to all: every rank gets the status, and
  * as h5mill_error the message, of the lowest rank that passes a failure. */
 h5mill_status h5mill_agree(h5mill_context *context, h5mill_status status, const char *message);
 
-/* Whether this rank has lost contact with the others, as when MPI itself has failed. They may wait
- * for it for ever, so print the error and call MPI_Abort. */
+/* Whether this rank has lost contact with the others, as when MPI itself has failed or a rank is
+ * frozen. They may wait for it for ever, so print the error and call MPI_Abort. */
 bool h5mill_comm_failed(const h5mill_context *context);
 
 typedef enum {
@@ -91,6 +92,9 @@ typedef enum {
     H5MILL_WARNING,
     /* A small allocation or a mutex has failed. If the callback returns, the process aborts. */
     H5MILL_FATAL,
+    /* Some rank is frozen. It comes at once, on the rank that has noticed, from another thread, and
+     * the callback may call MPI_Abort. Otherwise the call fails on each rank that can return. */
+    H5MILL_FROZEN,
 } h5mill_level;
 
 /* Notices and warnings come on rank 0 only, one at a time, from any of the call's threads. A

@@ -59,7 +59,12 @@ h5mill_status h5mill_run(h5mill_job *job)
 {
     if (!job)
         return H5MILL_USAGE;
-    return end_run(job->context, run_to_file(job, begin_run(job->context)));
+    h5mill_context *context = job->context;
+    diag_t *diag = begin_run(context);
+    status_t status = comm_start_watchdog(context->comm, context->options.rank_timeout, diag);
+    if (status == STATUS_OK)
+        status = run_to_file(job, diag);
+    return end_run(context, comm_stop_watchdog(context->comm, status, diag));
 }
 
 static status_t take_result(void *results, const char *path, dtype_t dtype, const shape_t *shape,
@@ -115,10 +120,13 @@ h5mill_status h5mill_compute(h5mill_job *job, h5mill_results **results)
     context->options.consumer.take = take_result;
     context->options.consumer.user_data = made;
     job_t *loaded = NULL;
-    status_t status = load_job_on_all_ranks(job, false, &loaded, diag);
+    status_t status = comm_start_watchdog(context->comm, context->options.rank_timeout, diag);
+    if (status == STATUS_OK)
+        status = load_job_on_all_ranks(job, false, &loaded, diag);
     if (status == STATUS_OK)
         status = run_job(context->comm, loaded, &context->options, &context->report, diag);
     job_destroy(&loaded);
+    status = comm_stop_watchdog(context->comm, status, diag);
     return end_run(context, hand_over(status, made, results));
 }
 

@@ -58,7 +58,7 @@ PRINTF_LIKE(2, 0) static void deliver(diag_level_t level, const char *format, va
     if (!thread_sink)
         return;
     char text[DIAG_CAPACITY] = "";
-    if (level == DIAG_FATAL && __atomic_load_n(&thread_sink->output_is_complete, __ATOMIC_RELAXED))
+    if (level >= DIAG_FATAL && __atomic_load_n(&thread_sink->output_is_complete, __ATOMIC_RELAXED))
         (void)snprintf(text, sizeof text, "the output is complete, but the run ends: ");
     (void)vsnprintf(text + strlen(text), sizeof text - strlen(text), format, args);
     thread_sink->deliver(thread_sink->user_data, level, text);
@@ -77,6 +77,14 @@ void diag_warn(const char *format, ...)
     va_list args;
     va_start(args, format);
     deliver(DIAG_WARNING, format, args);
+    va_end(args);
+}
+
+void diag_frozen(const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    deliver(DIAG_FROZEN, format, args);
     va_end(args);
 }
 

@@ -50,7 +50,7 @@ void diag_prefix(diag_t *diag, const char *format, ...) PRINTF_LIKE(2, 3);
             goto out;            \
     } while (0)
 
-typedef enum { DIAG_NOTICE, DIAG_WARNING, DIAG_FATAL } diag_level_t;
+typedef enum { DIAG_NOTICE, DIAG_WARNING, DIAG_FATAL, DIAG_FROZEN } diag_level_t;
 
 /* Where the messages of one run go. */
 typedef struct {
@@ -66,6 +66,8 @@ diag_sink_t *diag_sink(void);
 
 void diag_notice(const char *format, ...) PRINTF_LIKE(1, 2);
 void diag_warn(const char *format, ...) PRINTF_LIKE(1, 2);
+/* Names a frozen rank. The sink may end the job, whose threads might never return otherwise. */
+void diag_frozen(const char *format, ...) PRINTF_LIKE(1, 2);
 
 /* For where no caller could recover: no memory for bookkeeping, or a broken mutex. The sink may end
  * the process in its own way; if it returns, this aborts. */

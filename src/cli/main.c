@@ -15,7 +15,7 @@ static void show_message(void *unused, h5mill_level level, const char *text)
 {
     (void)unused;
     terminal_print(level, text);
-    if (level == H5MILL_FATAL)
+    if (level == H5MILL_FATAL || level == H5MILL_FROZEN)
         ranks_abort();
 }
 

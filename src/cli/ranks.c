@@ -45,7 +45,7 @@ status_t ranks_start(const void **world, diag_t *diag)
 
     int level = MPI_THREAD_SINGLE, size = 0;
     launcher_before_init(&launcher);
-    if (MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &level) != MPI_SUCCESS)
+    if (MPI_Init_thread(NULL, NULL, MPI_THREAD_SERIALIZED, &level) != MPI_SUCCESS)
         return FAIL(diag, "cannot start MPI");
     mpi_is_running = true;
     launcher_after_init();

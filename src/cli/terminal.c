@@ -15,8 +15,10 @@ void terminal_be_quiet(void)
 /* One write per line, so that lines of several ranks do not interleave. */
 void terminal_print(h5mill_level level, const char *text)
 {
-    static const char *const labels[] = {
-        [H5MILL_NOTICE] = "", [H5MILL_WARNING] = "warning: ", [H5MILL_FATAL] = "error: "};
+    static const char *const labels[] = {[H5MILL_NOTICE] = "",
+                                         [H5MILL_WARNING] = "warning: ",
+                                         [H5MILL_FATAL] = "error: ",
+                                         [H5MILL_FROZEN] = "error: "};
     if (level != H5MILL_NOTICE || !is_quiet)
         (void)fprintf(stderr, "%sh5mill: %s%s\n",
                       atomic_exchange(&line_is_drawn, false) ? CLEAR_LINE : "", labels[level],

@@ -25,26 +25,11 @@ static status_t send_note(comm_t *comm, int rank, int tag, const comm_note_t *no
     return comm_wait(comm, &request, 0, diag);
 }
 
-/* `*sender` is negative if none has arrived. */
-static status_t receive_note(comm_t *comm, int tag, comm_note_t *note, int *sender, diag_t *diag)
-{
-    int arrived = 0;
-    MPI_Status envelope;
-    MPI_Request request = MPI_REQUEST_NULL;
-    TRY(MPI_CHECKED(comm, MPI_Iprobe(MPI_ANY_SOURCE, tag, comm->mpi, &arrived, &envelope), diag));
-    *sender = arrived ? envelope.MPI_SOURCE : -1;
-    if (!arrived)
-        return STATUS_OK;
-    TRY(MPI_CHECKED(
-        comm, MPI_Irecv(note, sizeof *note, MPI_BYTE, *sender, tag, comm->mpi, &request), diag));
-    return comm_wait(comm, &request, 0, diag);
-}
-
 static status_t answer_others(comm_t *comm, const comm_work_t *work, bool *moved, diag_t *diag)
 {
     comm_note_t note = {0};
     int sender = -1;
-    TRY(receive_note(comm, TAG_QUESTION, &note, &sender, diag));
+    TRY(comm_try_receive(comm, TAG_QUESTION, &note, sizeof note, &sender, diag));
     if (sender < 0)
         return STATUS_OK;
     *moved = true;
@@ -65,7 +50,7 @@ status_t questions_progress(comm_t *comm, const comm_work_t *work, bool *moved, 
         *moved = true;
         TRY(send_note(comm, own.rank, TAG_QUESTION, &own.note, diag));
     } else if (own.stage == QUESTION_ASKED) {
-        TRY(receive_note(comm, TAG_ANSWER, &own.note, &answerer, diag));
+        TRY(comm_try_receive(comm, TAG_ANSWER, &own.note, sizeof own.note, &answerer, diag));
     }
     if (answerer >= 0) {
         monitor_enter(&comm->monitor);

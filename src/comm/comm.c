@@ -10,17 +10,40 @@
 #include "base/system.h"
 #include "comm/comm_state.h"
 
-status_t comm_check(comm_t *comm, int code, const char *call, diag_t *diag)
+/* With the lock on MPI. */
+static void record_failure(comm_t *comm, const diag_t *cause)
 {
-    if (code == MPI_SUCCESS)
-        return STATUS_OK;
-    char cause[MPI_MAX_ERROR_STRING] = "";
-    int length = 0;
-    if (MPI_Error_string(code, cause, &length) != MPI_SUCCESS)
-        (void)snprintf(cause, sizeof cause, "error %d", code);
-    diag_record(&comm->failure, STATUS_FAILED, "%.*s failed on rank %d (%s): %s",
-                (int)strcspn(call, "("), call, comm->rank, comm->host, cause);
-    return FAIL(diag, "%s", comm->failure.message);
+    diag_record(&comm->failure, STATUS_FAILED, "%s", cause->message);
+    comm->has_failed = true;
+}
+
+void comm_fail(comm_t *comm, const diag_t *cause)
+{
+    monitor_enter(&comm->mpi_lock);
+    record_failure(comm, cause);
+    monitor_leave(&comm->mpi_lock);
+}
+
+bool comm_begin_call(comm_t *comm)
+{
+    monitor_enter(&comm->mpi_lock);
+    return !comm->has_failed;
+}
+
+status_t comm_end_call(comm_t *comm, int code, const char *call, diag_t *diag)
+{
+    if (code != MPI_SUCCESS) {
+        char text[MPI_MAX_ERROR_STRING] = "";
+        int length = 0;
+        diag_t cause = {0};
+        if (MPI_Error_string(code, text, &length) != MPI_SUCCESS)
+            (void)snprintf(text, sizeof text, "error %d", code);
+        diag_record(&cause, STATUS_FAILED, "%.*s failed on rank %d (%s): %s",
+                    (int)strcspn(call, "("), call, comm->rank, comm->host, text);
+        record_failure(comm, &cause);
+    }
+    monitor_leave(&comm->mpi_lock);
+    return code == MPI_SUCCESS ? STATUS_OK : FAIL(diag, "%s", comm->failure.message);
 }
 
 double comm_nap(double waited, double longest)
@@ -37,6 +60,7 @@ status_t comm_wait(comm_t *comm, MPI_Request *request, int64_t bytes, diag_t *di
         TRY(MPI_CHECKED(comm, MPI_Test(request, &done, MPI_STATUS_IGNORE), diag));
         if (done)
             return STATUS_OK;
+        comm->pulse++;
         /* Ranks that arrive together are done sooner than the shortest sleep. */
         const double waited = clock_seconds() - start;
         if (waited < 20e-6 + (bytes > BULK_BYTES ? (double)bytes / 100e6 : 0)) {
@@ -46,6 +70,21 @@ status_t comm_wait(comm_t *comm, MPI_Request *request, int64_t bytes, diag_t *di
             (void)nanosleep(&(struct timespec){.tv_nsec = 1 + (long)(nap * 1e9)}, NULL);
         }
     }
+}
+
+status_t comm_try_receive(comm_t *comm, int tag, void *message, int bytes, int *sender,
+                          diag_t *diag)
+{
+    int arrived = 0;
+    MPI_Status envelope;
+    MPI_Request request = MPI_REQUEST_NULL;
+    TRY(MPI_CHECKED(comm, MPI_Iprobe(MPI_ANY_SOURCE, tag, comm->mpi, &arrived, &envelope), diag));
+    *sender = arrived ? envelope.MPI_SOURCE : -1;
+    if (!arrived)
+        return STATUS_OK;
+    TRY(MPI_CHECKED(comm, MPI_Irecv(message, bytes, MPI_BYTE, *sender, tag, comm->mpi, &request),
+                    diag));
+    return comm_wait(comm, &request, 0, diag);
 }
 
 static status_t find_node(comm_t *comm, diag_t *diag)
@@ -65,7 +104,7 @@ out:
     return status;
 }
 
-static status_t check_mpi_is_usable(diag_t *diag)
+static status_t check_mpi_is_usable(bool *takes_any_thread, diag_t *diag)
 {
     int started = 0, finished = 0, level = MPI_THREAD_SINGLE, is_main = 0;
     if (!H5MILL_HAS_MPI)
@@ -81,12 +120,13 @@ static status_t check_mpi_is_usable(diag_t *diag)
     if (level == MPI_THREAD_FUNNELED && !is_main)
         return REFUSE(diag,
                       "under MPI_THREAD_FUNNELED only the thread that started MPI may use it");
+    *takes_any_thread = level > MPI_THREAD_FUNNELED;
     return STATUS_OK;
 }
 
 status_t comm_join(comm_t *comm, const void *mpi_comm, diag_t *diag)
 {
-    TRY(check_mpi_is_usable(diag));
+    TRY(check_mpi_is_usable(&comm->takes_any_thread, diag));
     if (comm->mpi != MPI_COMM_NULL)
         return REFUSE(diag, "the context has a communicator already");
     if (!mpi_comm || *(const MPI_Comm *)mpi_comm == MPI_COMM_NULL)
@@ -110,6 +150,7 @@ comm_t *comm_create(void)
     comm->mpi = MPI_COMM_NULL;
     comm->size = comm->local_size = 1;
     monitor_init(&comm->monitor);
+    monitor_init(&comm->mpi_lock);
     if (gethostname(comm->host, sizeof comm->host - 1) != 0)
         (void)snprintf(comm->host, sizeof comm->host, "unknown");
     return comm;
@@ -125,6 +166,8 @@ void comm_destroy(comm_t **comm)
     int finished = 0;
     if (old->mpi != MPI_COMM_NULL && MPI_Finalized(&finished) == MPI_SUCCESS && !finished)
         (void)MPI_CHECKED(old, MPI_Comm_free(&old->mpi), &(diag_t){0});
+    watchdog_destroy(&old->watchdog);
+    monitor_destroy(&old->mpi_lock);
     monitor_destroy(&old->monitor);
     free(old);
     *comm = NULL;
@@ -132,7 +175,7 @@ void comm_destroy(comm_t **comm)
 
 bool comm_has_failed(const comm_t *comm)
 {
-    return comm->failure.status != STATUS_OK;
+    return comm->has_failed;
 }
 
 int comm_rank(const comm_t *comm)

@@ -18,9 +18,15 @@ status_t comm_join(comm_t *comm, const void *mpi_comm, diag_t *diag);
 /* Collective. Accepts NULL, and clears the pointer. */
 void comm_destroy(comm_t **comm);
 
-/* After a failure of MPI itself the ranks cannot agree. Every later collective then fails at once
- * on this rank, and it is for the owner of MPI to end the others. */
+/* After a failure of MPI itself, or once a rank is frozen, the ranks cannot agree. Every later
+ * collective then fails at once on this rank, and it is for the owner of MPI to end the others. */
 bool comm_has_failed(const comm_t *comm);
+
+/* Collective. Between these two, a rank that is frozen for `timeout` seconds (0 for the default) is
+ * named through diag_frozen, and the comm fails on all others. That takes MPI_THREAD_SERIALIZED,
+ * and with less they do nothing. The second returns `status`, or else that failure. */
+status_t comm_start_watchdog(comm_t *comm, double timeout, diag_t *diag);
+status_t comm_stop_watchdog(comm_t *comm, status_t status, diag_t *diag);
 
 int comm_rank(const comm_t *comm);
 int comm_size(const comm_t *comm);
@@ -87,6 +93,8 @@ typedef struct {
      * called, at most once, on every such rank: it asks the work to end soon and in good order. */
     bool (*interrupted)(void *context);
     void (*halt)(void *context);
+    /* May be NULL. A number that changes while the work is not stuck; see comm_start_watchdog. */
+    int64_t (*pulse)(void *context);
     /* Both or neither. Now and then, rank 0's main thread shows the sum of all ranks' counters. */
     comm_counters_t (*counters)(void *context);
     void (*show)(void *context, comm_counters_t all);

@@ -3,6 +3,7 @@
 
 #include <limits.h>
 #include <mpi.h>
+#include <stdatomic.h>
 
 #include "base/sync.h"
 #include "comm/comm.h"
@@ -31,13 +32,23 @@ typedef struct {
     comm_note_t note;
 } question_t;
 
+typedef struct watchdog watchdog_t;
+
 struct comm {
     int rank, size, node, local_rank, local_size;
     char host[HOST_NAME_MAX + 1];
     MPI_Comm mpi;       /* MPI_COMM_NULL for this process alone */
-    diag_t failure;     /* the first of MPI itself */
     double longest_nap; /* in seconds; longer where many ranks share a core */
     bool counter_in_use;
+
+    bool takes_any_thread; /* MPI does, so the watchdog can run */
+    watchdog_t *watchdog;
+    atomic_bool expects_pulse;
+    _Atomic int64_t pulse; /* rises while the work gets further, or waits for other ranks */
+
+    monitor_t mpi_lock; /* held for each MPI call, and to set these two */
+    diag_t failure;     /* the first of MPI itself, or a frozen rank */
+    atomic_bool has_failed;
 
     monitor_t monitor; /* guards the rest */
     int64_t counter;   /* on rank 0 */
@@ -48,7 +59,7 @@ struct comm {
     bool abandoned; /* the main thread will serve none of those any more */
 };
 
-enum { TAG_GATHER, TAG_WATCH, TAG_SEND, TAG_QUESTION, TAG_ANSWER };
+enum { TAG_GATHER, TAG_WATCH, TAG_SEND, TAG_QUESTION, TAG_ANSWER, TAG_WATCHDOG };
 
 /* The main thread's side of comm_send. Starts zeroed; free `buffer` at the end. */
 typedef struct {
@@ -65,12 +76,22 @@ status_t traffic_progress(comm_t *comm, const comm_work_t *work, traffic_t *traf
 /* The same for comm_ask. */
 status_t questions_progress(comm_t *comm, const comm_work_t *work, bool *moved, diag_t *diag);
 
-/* Turns the result of an MPI call into a status, and remembers a failure in the comm. */
-status_t comm_check(comm_t *comm, int code, const char *call, diag_t *diag);
-/* After one failure it makes no further call, which the other ranks would take for an earlier one.
- */
+/* Makes an MPI call under the lock, turns its result into a status, and remembers a failure in the
+ * comm. After one failure it makes no further call, which the other ranks would take for an earlier
+ * one. */
 #define MPI_CHECKED(comm, call, diag) \
-    comm_check(comm, comm_has_failed(comm) ? MPI_ERR_OTHER : (call), #call, diag)
+    comm_end_call(comm, comm_begin_call(comm) ? (call) : MPI_ERR_OTHER, #call, diag)
+bool comm_begin_call(comm_t *comm);
+status_t comm_end_call(comm_t *comm, int code, const char *call, diag_t *diag);
+/* Counts as a failure of MPI. For any thread. */
+void comm_fail(comm_t *comm, const diag_t *cause);
+
+/* Receives a small message from any rank. `*sender` is negative if none has arrived. */
+status_t comm_try_receive(comm_t *comm, int tag, void *message, int bytes, int *sender,
+                          diag_t *diag);
+
+/* Once its thread has ended. Accepts NULL, and clears the pointer. */
+void watchdog_destroy(watchdog_t **handle);
 
 /* MPI can only be polled. This is how long to sleep between polls when something has been awaited
  * for `waited` seconds: a small part of that, up to `longest`. */

@@ -75,6 +75,7 @@ static status_t receive_one(comm_t *comm, const comm_work_t *work, traffic_t *tr
                     diag));
     TRY(comm_wait(comm, &request, bytes, diag));
     work->receive(work->context, traffic->buffer, bytes);
+    comm->pulse++;
     *moved = true;
     return STATUS_OK;
 }

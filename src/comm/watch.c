@@ -80,12 +80,17 @@ static void *poll_work(void *argument)
     const comm_work_t *work = watch->work;
     monitor_t *monitor = &watch->comm->monitor;
     work_state_t progress = {0};
+    int64_t pulse = 0;
     for (bool cancelled = false, halted = false; !progress.ended;) {
         progress.ended = work->wait(work->context, poll_step);
         progress.failed = progress.failed || (work->failed && work->failed(work->context));
         progress.interrupted = work->interrupted && work->interrupted(work->context);
         if (work->counters)
             progress.counters = work->counters(work->context);
+        const int64_t last_pulse = pulse;
+        pulse = work->pulse ? work->pulse(work->context) : 0;
+        if (pulse != last_pulse)
+            watch->comm->pulse++;
         if (work->show && watch->comm->size == 1)
             work->show(work->context, progress.counters);
         monitor_enter(monitor);
@@ -295,7 +300,9 @@ static void show_counters(const watch_t *watch)
         all.batches += watch->peer_counters[peer].batches;
         all.bytes += watch->peer_counters[peer].bytes;
     }
+    watch->comm->expects_pulse = false; /* a terminal may hold it up, and the workers with it */
     watch->work->show(watch->work->context, all);
+    watch->comm->expects_pulse = watch->work->pulse != NULL;
 }
 
 static status_t pass_on_counters(watch_t *watch)
@@ -330,6 +337,9 @@ static void sleep_until_event(watch_t *watch)
         nap = comm_nap(waited, comm->longest_nap);
 
     monitor_enter(&comm->monitor);
+    if (watch->told.ended || watch->asked || watch->traffic.under_way ||
+        comm->question.stage == QUESTION_ASKED)
+        comm->pulse++; /* it is up to another rank */
     while (watch->progress.ended == watch->told.ended &&
            watch->progress.failed == watch->told.failed && (watch->asked || !comm->claims) &&
            !comm->sends && comm->question.stage != QUESTION_QUEUED &&
@@ -390,11 +400,13 @@ status_t comm_watch(comm_t *comm, const comm_work_t *work, diag_t *diag)
     watch.begin = watch.last_event = clock_seconds();
 
     thread_t poller = {0};
-    status_t status = thread_start(&poller, poll_work, &watch, &comm->failure);
+    status_t status = thread_start(&poller, poll_work, &watch, diag);
+    comm->expects_pulse = work->pulse != NULL;
     if (status == STATUS_OK)
         status = exchange_messages(&watch);
+    comm->expects_pulse = false;
     if (status != STATUS_OK) {
-        diag_record(diag, status, "%s", comm->failure.message);
+        comm_fail(comm, diag);
         abandon(&watch);
     }
     if (!poller.started)

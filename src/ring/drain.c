@@ -101,6 +101,11 @@ static void halt(void *context)
     ring_halt(drain_of(context)->ring);
 }
 
+static int64_t pulse(void *context)
+{
+    return ring_pulse(drain_of(context)->ring);
+}
+
 static comm_counters_t counters(void *context)
 {
     const drain_t *drain = drain_of(context);
@@ -149,6 +154,7 @@ status_t drain_interval(drain_t *drain, comm_t *comm, double deadline, diag_t *d
                               .context = &interval,
                               .interrupted = is_interrupted,
                               .halt = halt,
+                              .pulse = pulse,
                               .counters = counters,
                               .show = show,
                               .receive = drain->receives ? receive : NULL,

@@ -40,6 +40,7 @@ struct ring {
 
     monitor_t lock; /* guards the rest */
     int64_t fed, submitted, taken, released;
+    int64_t idle_pauses; /* for the source, while the ring was empty */
     /* A circular queue of the output halves: batch b gets entry b % N, which release number b - N
      * has put there. */
     output_half_t **output_queue;
@@ -129,6 +130,14 @@ status_t ring_failure(ring_t *ring, diag_t *diag)
     return status;
 }
 
+int64_t ring_pulse(ring_t *ring)
+{
+    monitor_enter(&ring->lock);
+    const int64_t moves = ring->fed + ring->submitted + ring->released + ring->idle_pauses;
+    monitor_leave(&ring->lock);
+    return moves + activity_tasks(ring->task->dev->activity);
+}
+
 /* Returns whether to ask the source again. */
 static bool pause_for_source(ring_t *ring, double seconds)
 {
@@ -136,6 +145,8 @@ static bool pause_for_source(ring_t *ring, double seconds)
     monitor_enter(&ring->lock);
     while (!ring->halted && !ring->stopping && monitor_wait_until(&ring->lock, until))
         continue;
+    if (ring->released == ring->fed)
+        ring->idle_pauses++;
     const bool goes_on = !ring->halted && !ring->stopping && ring->fed < ring->end;
     monitor_leave(&ring->lock);
     return goes_on && !*ring->task->stop_reason && clock_seconds() < ring->deadline;

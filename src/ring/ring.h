@@ -46,5 +46,7 @@ void ring_halt(ring_t *ring);   /* an interval starts no tile after its first, a
 void ring_cancel(ring_t *ring); /* the batches that are under way are dropped */
 /* Cancels with a cause that ring_finish returns. Does nothing if `status` is STATUS_OK. */
 void ring_fail(ring_t *ring, status_t status, const diag_t *diag);
+/* Rises as reads, writes and batches end, and while the ring waits for nothing but its source. */
+int64_t ring_pulse(ring_t *ring);
 /* The first failure so far, if any. */
 status_t ring_failure(ring_t *ring, diag_t *diag);

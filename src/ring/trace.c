@@ -41,6 +41,7 @@ void activity_leave(activity_t *activity, timed_span_t span)
 {
     monitor_enter(&activity->lock);
     span.end = clock_seconds();
+    activity->tasks++;
     if (--activity->running[span.stage] == 0)
         activity->totals.busy[span.stage] += span.end - activity->counted_until[span.stage];
     if (span.stage == STAGE_WRITE)
@@ -48,6 +49,14 @@ void activity_leave(activity_t *activity, timed_span_t span)
     if (activity->tracing)
         PUSH(activity->spans, span);
     monitor_leave(&activity->lock);
+}
+
+int64_t activity_tasks(activity_t *activity)
+{
+    monitor_enter(&activity->lock);
+    const int64_t tasks = activity->tasks;
+    monitor_leave(&activity->lock);
+    return tasks;
 }
 
 static void add_span(activity_t *activity, timed_span_t span, bool counts_whole)

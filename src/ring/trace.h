@@ -42,6 +42,7 @@ typedef struct {
     bool tracing;
     double origin;
     totals_t totals, marked;
+    int64_t tasks; /* that have ended */
     int running[TIMED_STAGES];
     double counted_until[TIMED_STAGES];
     LIST(timed_span_t) spans;
@@ -53,6 +54,7 @@ void activity_destroy(activity_t *activity);
 /* The rest is safe among threads. A task on the host is bracketed by these two. */
 double activity_enter(activity_t *activity, stage_t stage);
 void activity_leave(activity_t *activity, timed_span_t span); /* fills in `end` */
+int64_t activity_tasks(activity_t *activity);                 /* how many have ended */
 
 /* A span that is over. Those of one stage must come roughly in order. */
 void activity_add(activity_t *activity, timed_span_t span);

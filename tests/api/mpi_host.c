@@ -1,9 +1,10 @@
 /* An MPI program that uses the library, for test_mpi_host.py.
  *
- * usage: h5mill_mpi_host halves|unequal|single|FUNCTION:N
+ * usage: h5mill_mpi_host halves|unequal|single|frozen|FUNCTION:N
  * The last makes the Nth call of MPI_Isend or MPI_Iallreduce on rank 1 fail. */
 #include <h5mill.h>
 #include <mpi.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -30,6 +31,8 @@ int MPI_Isend(const void *buf, int count, MPI_Datatype datatype, int dest, int t
 int MPI_Iallreduce(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op,
                    MPI_Comm comm, MPI_Request *request)
 {
+    if (world_rank == 1 && strcmp(scenario, "frozen") == 0)
+        (void)raise(SIGSTOP);
     return is_due("MPI_Iallreduce")
                ? MPI_ERR_OTHER
                : PMPI_Iallreduce(sendbuf, recvbuf, count, datatype, op, comm, request);
@@ -51,6 +54,8 @@ static h5mill_status work(h5mill_context *context, int64_t k)
     if (status == H5MILL_OK)
         status = h5mill_set_option(context, "batch", "65536");
     if (status == H5MILL_OK)
+        status = h5mill_set_option(context, "rank-timeout", "1");
+    if (status == H5MILL_OK)
         status = h5mill_run(job);
     if (status == H5MILL_OK)
         status = h5mill_compute(job, &results);
@@ -67,8 +72,10 @@ int main(int argc, char **argv)
 {
     int level = 0, own_message = 0, arrived = 0;
     scenario = argc > 1 ? argv[1] : "";
-    MPI_Init_thread(NULL, NULL,
-                    strcmp(scenario, "single") ? MPI_THREAD_FUNNELED : MPI_THREAD_SINGLE, &level);
+    int wanted = strcmp(scenario, "single") ? MPI_THREAD_FUNNELED : MPI_THREAD_SINGLE;
+    if (strcmp(scenario, "frozen") == 0)
+        wanted = MPI_THREAD_SERIALIZED;
+    MPI_Init_thread(NULL, NULL, wanted, &level);
     MPI_Comm_rank(MPI_COMM_WORLD, &world_rank);
     const int half = strcmp(scenario, "halves") == 0 ? world_rank % 2 : 0;
     MPI_Comm comm = MPI_COMM_NULL;

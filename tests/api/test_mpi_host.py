@@ -1,5 +1,7 @@
 """The library inside a program that has started MPI itself; mpi_host.c is that program."""
 
+import socket
+
 import numpy as np
 import pytest
 from compare import assert_same
@@ -39,3 +41,9 @@ def test_a_failure_of_mpi_returns_to_the_program(mill, call):
     assert outcome.status == ABORT_STATUS
     assert f"rank 1: status 1: {call.split(':')[0]} failed on rank 1" in outcome.stdout
     assert not (mill.folder / "out1.h5").exists()
+
+
+def test_a_frozen_rank_is_named_to_the_program(mill):
+    outcome = mill.launch("frozen", ranks=3, program=HOST)
+    assert outcome.status == ABORT_STATUS
+    assert f"status 1: rank 1 on {socket.gethostname()} is frozen" in outcome.stdout

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "io/output/hdf5/output_file.h"
@@ -18,7 +19,8 @@ static const char *const kind_names[FAULT_KIND_COUNT] = {"allocation", "read",  
                                                          "sync",       "rename", "device", "index"};
 
 static struct {
-    bool armed, lasting, kills;
+    bool armed, lasting, kills, stops;
+    long seconds;
     const char *kind, *site;
     long long at;
     int log;
@@ -68,8 +70,14 @@ bool fault_is_due(fault_kind_t kind, void *return_address)
     if (!fault.armed || fault_exempt)
         return false;
     const bool stores = kind == FAULT_WRITE || kind == FAULT_SYNC || kind == FAULT_RENAME;
-    return counts_as(kind, return_address) ||
-           (stores && in_index && counts_as(FAULT_INDEX, return_address));
+    const bool is_due = counts_as(kind, return_address) ||
+                        (stores && in_index && counts_as(FAULT_INDEX, return_address));
+    if (is_due && fault.stops)
+        (void)raise(SIGSTOP);
+    for (struct timespec left = {.tv_sec = fault.seconds};
+         is_due && fault.seconds && nanosleep(&left, &left) != 0;)
+        continue;
+    return is_due && !fault.stops && !fault.seconds;
 }
 
 int fault_strike(int error)
@@ -106,6 +114,8 @@ WRAP(int, main, int argc, char **argv)
     fault.at = strtoll(variable("H5MILL_FAULT_AT", "1"), NULL, 10);
     fault.lasting = strcmp(variable("H5MILL_FAULT_EFFECT", "once"), "lasting") == 0;
     fault.kills = strcmp(variable("H5MILL_FAULT_EFFECT", "once"), "kill") == 0;
+    fault.stops = strcmp(variable("H5MILL_FAULT_EFFECT", "once"), "stop") == 0;
+    fault.seconds = strtol(variable("H5MILL_FAULT_EFFECT", "once"), NULL, 10);
     fault.armed = true;
     return real_main(argc, argv);
 }

@@ -5,9 +5,10 @@
  *                      writes, syncs and renames from the start of the output's index on
  * H5MILL_FAULT_SITE    counts only the calls from this site, as the log spells it
  * H5MILL_FAULT_AT      which of the calls, from 1
- * H5MILL_FAULT_EFFECT  once (the default), lasting (all later calls fail too) or kill (SIGKILL)
- * H5MILL_FAULT_LOG     a file that gets a line "KIND SITE" for each call that goes wrong, or
- *                      without H5MILL_FAULT_KIND for every call
+ * H5MILL_FAULT_EFFECT  once (the default), lasting (all later calls fail too) or kill (SIGKILL); or
+ *                      stop (SIGSTOP) or a number of seconds to sleep, after which the call
+ * succeeds H5MILL_FAULT_LOG     a file that gets a line "KIND SITE" for each call that goes wrong,
+ * or without H5MILL_FAULT_KIND for every call
  *
  * A site is two return addresses, of the call and of the function that made it, so the users of
  * mem_zeroed or descriptor_write count apart. addr2line reads them. */
