@@ -254,7 +254,8 @@ status_t source_index(source_t *source, diag_t *diag)
     hdf5_lock();
     for (int64_t i = 0; i < source->open_files.stores.count && status == STATUS_OK; i++) {
         store_t *store = source->open_files.stores.items[i];
-        status = store_index(store, chunks <= MOST_KEPT_CHUNKS, diag);
+        const int64_t shares = max64(source->options.shares, 1);
+        status = store_index(store, chunks <= MOST_KEPT_CHUNKS / shares, diag);
         if (store->kind == STORE_FORMAT && store->format->index)
             store_note_files(store, &source->open_files.files);
     }

@@ -35,6 +35,7 @@ typedef enum {
 
 typedef struct {
     missing_t missing;
+    int64_t shares;          /* if set, it is indexed as one of so many like it in an input */
     bool stack;              /* the parts are joined along a new axis 0 */
     bool ignore_coordinates; /* they are joined although their coordinates or units differ */
     const char *field;       /* the member of a compound type, or NULL; outlives the source */

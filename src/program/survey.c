@@ -23,6 +23,7 @@ typedef struct {
 typedef struct {
     const job_input_t *input;
     int rank, depth;
+    int64_t peers; /* how many nodes the input would have at this depth, if all were like this */
 } visitor_t;
 
 static ranks_t range_part(ranks_t whole, int64_t part, int64_t parts)
@@ -43,11 +44,15 @@ static bool takes_part(int rank, ranks_t range)
     return range.begin < rank + 1 && rank < range.begin + range.width;
 }
 
-static void read_whole(const job_input_t *input, const char *file, const char *path)
+static void read_whole(visitor_t visitor, const char *file, const char *path)
 {
+    const job_input_t *input = visitor.input;
+    /* The index of a huge input is only sampled. In doubt, it is better to read too much. */
+    const source_options_t options = {.shares = ceil_div(visitor.peers, 2),
+                                      .missing = MISSING_READS_AS_FILL,
+                                      .stack = input->stack,
+                                      .field = input->field};
     const location_t location = {.file = (char *)file, .dataset = (char *)path, .literal = true};
-    const source_options_t options = {
-        .missing = MISSING_READS_AS_FILL, .stack = input->stack, .field = input->field};
     source_t *source = NULL;
     diag_t ignored = {0};
     if (source_open(&location, 1, &options, &source, &ignored) == STATUS_OK &&
@@ -147,7 +152,8 @@ static void visit(visitor_t visitor, const char *file, const char *path, ranks_t
     }
     sort_and_drop_repeats(&children.names);
     if (children.names.count == 0 && owns(visitor.rank, range))
-        read_whole(visitor.input, file, path);
+        read_whole(visitor, file, path);
+    visitor.peers = mul_saturated(visitor.peers, children.names.count);
     for (int64_t i = 0; i < children.names.count; i++) {
         const ranks_t part = range_part(range, i, children.names.count);
         if (!takes_part(visitor.rank, part))
@@ -171,6 +177,7 @@ static void visit(visitor_t visitor, const char *file, const char *path, ranks_t
 typedef struct {
     const job_input_t *input;
     char *file, *path;
+    int64_t peers;              /* the files of the input */
     int64_t place, first_place; /* in the job: its own, and that of its file's first use */
 } use_t;
 
@@ -180,6 +187,7 @@ static void list_uses(const job_input_t *input, uses_t *uses)
 {
     locations_t locations = {0};
     diag_t ignored = {0};
+    const int64_t first = uses->count;
     (void)job_list_locations(input, &locations, &ignored);
     for (int64_t i = 0; i < locations.count; i++) {
         const location_t *location = &locations.items[i];
@@ -196,6 +204,8 @@ static void list_uses(const job_input_t *input, uses_t *uses)
                                     .place = uses->count});
         names_free(&files);
     }
+    for (int64_t i = first; i < uses->count; i++)
+        uses->items[i].peers = uses->count - first;
     locations_free(&locations);
 }
 
@@ -232,9 +242,10 @@ static void visit_files(use_t *uses, int64_t count, int rank, int ranks)
         for (int64_t i = first; i < end; i++) {
             const ranks_t range =
                 whole.width > 1 ? range_part(whole, i - first, end - first) : whole;
+            const visitor_t visitor = {
+                .input = uses[i].input, .rank = rank, .peers = uses[i].peers};
             if (takes_part(rank, range))
-                visit((visitor_t){.input = uses[i].input, .rank = rank}, uses[i].file, uses[i].path,
-                      range);
+                visit(visitor, uses[i].file, uses[i].path, range);
         }
     }
 }
