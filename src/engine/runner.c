@@ -170,24 +170,28 @@ static void note_intermediates(runner_t *run, bool first_round)
     }
 }
 
-/* A job is compiled again after its conditions are counted, and rank 0 compares the attributes of
- * all parts of an input when it gives them to a result. */
+/* A job is compiled again after its conditions are counted. Any rank may read all the times of
+ * joined netCDF files, and rank 0 compares the attributes of all parts when a result takes them. */
 static bool needs_catalog(const runner_t *run)
 {
-    bool inherits = false;
-    for (int64_t i = 0; i < run->program.results.count; i++) {
-        const source_t *like = run->program.results.items[i].dataset.like;
-        inherits |= like && source_part_count(like) > 1;
+    const program_t *program = &run->program;
+    bool needs = program->typed.uncounted.count > 0;
+    for (int64_t i = 0; i < run->job->inputs.count; i++) {
+        const source_t *input = program->inputs[i];
+        needs |= source_part_count(input) > 1 && source_part(input, 0).in_netcdf_file;
     }
-    return run->program.typed.uncounted.count > 0 ||
-           (inherits && comm_rank(run->execution.comm) == 0);
+    for (int64_t i = 0; i < program->results.count && comm_rank(run->execution.comm) == 0; i++) {
+        const source_t *like = program->results.items[i].dataset.like;
+        needs |= like && source_part_count(like) > 1;
+    }
+    return needs;
 }
 
 static status_t run_round(runner_t *run, bool first, diag_t *diag)
 {
     execution_t *execution = &run->execution;
     program_t *program = &run->program;
-    if (!needs_catalog(run))
+    if (run->catalog && !needs_catalog(run))
         catalog_destroy(&run->catalog);
     if (!execution->output->format->is_persistent && !lends(run))
         TRY(refuse_large_results(run, diag));

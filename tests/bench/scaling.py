@@ -61,8 +61,8 @@ def ten_times_the_input(mill):
 
 
 def per_chunk(mill):
-    """Slopes between two inputs of tiny chunks, on four ranks."""
-    few, many = 100_000, 400_000
+    """Slopes between two inputs of tiny chunks, too many to keep their places, on four ranks."""
+    few, many = 200_000, 500_000
     copy = {"y": {"expr": "x", "compression": "bitshuffle-lz4", "chunks": [1, 4, 8]}}
     indexing, copying = [], []
     for chunks in (few, many):

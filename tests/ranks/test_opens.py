@@ -8,13 +8,14 @@ from file_traffic import FOLDER, LAYOUTS, TRACED, can_trace, file_calls, write_m
 from harness import QUICK, WRAPPER
 
 FILES, RANKS = 30, 3
+needs_strace = pytest.mark.skipif(
+    QUICK or bool(WRAPPER) or not can_trace(), reason="needs strace, which sanitizers do not allow"
+)
 
 
-@pytest.mark.skipif(QUICK or bool(WRAPPER), reason="sanitizers do not work under strace")
+@needs_strace
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_a_rank_touches_only_its_share_of_the_files(mill, layout):
-    if not can_trace():
-        pytest.skip("strace is missing, or may not trace")
     source, x = write_many(mill, layout, FILES)
     # Little data is read, so the counts do not depend on which rank takes which batch.
     datasets = {"y": {"expr": "x[-2:]", "like": "x"}, "z": "sum(x[:3][x[:3] > 4])"}
@@ -30,6 +31,16 @@ def test_a_rank_touches_only_its_share_of_the_files(mill, layout):
     (whole,) = file_calls(mill, 1)
     for kind in "stats", "reads":
         assert all(rank[kind] < 0.6 * whole[kind] for rank in calls[1:]), (kind, calls, whole)
+
+
+@needs_strace
+def test_the_times_of_all_files_are_read_without_opening_them(mill):
+    source, _ = write_many(mill, "netCDF", 12)
+    inputs = {"time": source.replace(":/x", ":/time")}
+    job = {"inputs": inputs, "datasets": {"y": "arange(6.)[:, None] + time"}}
+    outcome = mill.run(job, "--batch", 1, ranks=RANKS, prefix=TRACED)
+    assert_same(outcome.data["y"], np.arange(6.0)[:, None] + np.arange(48))
+    assert sum(rank["opens"] for rank in file_calls(mill, RANKS)) < 18
 
 
 def test_an_input_that_only_another_rank_has_opened_is_not_overwritten(mill):

@@ -1,7 +1,6 @@
 """Inputs of many files, and counting by strace what each rank asks of those."""
 
 import collections
-import functools
 import re
 import shutil
 import subprocess
@@ -27,7 +26,6 @@ TRACED = [
 ]
 
 
-@functools.cache
 def can_trace():
     trial = ["strace", "-f", "--seccomp-bpf", "-o", "/dev/null", "true"]
     return bool(shutil.which("strace")) and not subprocess.run(trial).returncode
