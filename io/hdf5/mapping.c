@@ -135,6 +135,16 @@ int64_t mapping_source_count(const mapping_t *mapping, const shape_t *shape)
                              max64(bounded(slab.stride[axis]), 1)));
 }
 
+int64_t mapping_first_row(const mapping_t *mapping, int64_t block)
+{
+    slab_t slab;
+    hsize_t low[H5S_MAX_RANK] = {0}, high[H5S_MAX_RANK];
+    if (!read_slab(mapping->target, &slab))
+        return H5Sget_select_bounds(mapping->target, low, high) >= 0 ? bounded(low[0]) : 0;
+    const int64_t stride = slab.endless_axis == 0 ? bounded(slab.stride[0]) : 0;
+    return bounded(slab.start[0]) + bounded_product(block, stride);
+}
+
 int64_t mapping_target_elements(const mapping_t *mapping)
 {
     slab_t slab;

@@ -32,6 +32,9 @@ status_t mapping_locate(const mapping_t *mapping, const object_t *dataset, int64
 /* How many sources a mapping has in a dataset of this shape; at least 1. */
 int64_t mapping_source_count(const mapping_t *mapping, const shape_t *shape);
 
+/* The first row along axis 0 to which one source gives anything. */
+int64_t mapping_first_row(const mapping_t *mapping, int64_t block);
+
 /* The elements that one source provides; 0 where that has no end. */
 int64_t mapping_target_elements(const mapping_t *mapping);
 

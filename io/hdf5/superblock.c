@@ -41,6 +41,7 @@ static status_t fail_as_other_format(file_t *file, diag_t *diag)
 typedef struct {
     const diag_sink_t *sink; /* runs that share the process are each warned */
     file_identity_t file;
+    bool is_expected; /* stands for all files */
 } warning_t;
 
 static LIST(warning_t) warned; /* under the HDF5 lock */
@@ -60,6 +61,33 @@ void superblock_forget_warnings(void)
     hdf5_unlock();
 }
 
+void superblock_expect_writers(void)
+{
+    hdf5_lock();
+    PUSH(warned, (warning_t){.sink = diag_sink(), .is_expected = true});
+    hdf5_unlock();
+}
+
+static bool expects_writers(void)
+{
+    for (int64_t i = 0; i < warned.count; i++)
+        if (warned.items[i].sink == diag_sink() && warned.items[i].is_expected)
+            return true;
+    return false;
+}
+
+status_t superblock_refuse_expected_writer(file_t *file, diag_t *diag)
+{
+    writer_t writer = WRITER_NONE;
+    if (expects_writers())
+        TRY(superblock_writer(file, &writer, diag));
+    if (writer != WRITER_NONE)
+        return REFUSE(diag,
+                      "it is still being written, and neither coordinates nor an input with a "
+                      "'default' can be followed");
+    return STATUS_OK;
+}
+
 static void warn_of_writer(const file_t *file)
 {
     const warning_t warning = {.sink = diag_sink(), .file = file_identity(file)};
@@ -72,7 +100,7 @@ static void warn_of_writer(const file_t *file)
               file_path(file));
 }
 
-status_t superblock_check(file_t *file, bool *swmr, diag_t *diag)
+status_t superblock_writer(file_t *file, writer_t *writer, diag_t *diag)
 {
     /* It lies at 0, or behind a user block of 512 bytes times a power of two. */
     for (int64_t address = 0; address < file_size(file); address = max64(512, 2 * address)) {
@@ -82,10 +110,21 @@ status_t superblock_check(file_t *file, bool *swmr, diag_t *diag)
             continue;
         const int flags = head[head[VERSION_AT] >= 2 ? FLAGS_AT : FLAGS_BEFORE_VERSION_2_AT];
         /* Old releases left both of the first two flags set in the files that they closed. */
-        if (flags & (FLAG_WRITING | FLAG_SWMR) && !(flags & FLAG_CONSISTENT))
-            warn_of_writer(file);
-        *swmr = head[VERSION_AT] >= 3 && flags & FLAG_SWMR;
+        const bool is_open = flags & (FLAG_WRITING | FLAG_SWMR) && !(flags & FLAG_CONSISTENT);
+        *writer = is_open ? WRITER_PLAIN : WRITER_NONE;
+        if (head[VERSION_AT] >= 3 && flags & FLAG_SWMR)
+            *writer = WRITER_SWMR;
         return STATUS_OK;
     }
     return fail_as_other_format(file, diag);
+}
+
+status_t superblock_check(file_t *file, bool *swmr, diag_t *diag)
+{
+    writer_t writer = WRITER_NONE;
+    TRY(superblock_writer(file, &writer, diag));
+    if (writer != WRITER_NONE && !expects_writers())
+        warn_of_writer(file);
+    *swmr = writer == WRITER_SWMR;
+    return STATUS_OK;
 }

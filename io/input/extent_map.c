@@ -44,6 +44,19 @@ void extent_map_sort(extent_map_t *map)
     }
 }
 
+void extent_map_cut(extent_map_t *map, int64_t rows)
+{
+    map->shape.extent[0] = rows;
+    while (map->regions.count > 0 &&
+           map->regions.items[map->regions.count - 1].axes[0].start >= rows)
+        free(map->regions.items[--map->regions.count].axes);
+    for (int64_t i = extent_map_first_region(map, rows); i < map->regions.count; i++) {
+        extent_t *region = &map->regions.items[i];
+        region->axes[0].count = min64(region->axes[0].count, rows - region->axes[0].start);
+        region->reach = rows;
+    }
+}
+
 void extent_map_free(extent_map_t *map)
 {
     for (int64_t i = 0; i < map->regions.count; i++)
@@ -65,10 +78,20 @@ int64_t extent_map_first_region(const extent_map_t *map, int64_t row)
     return low;
 }
 
+void open_files_drop(open_files_t *open_files, int64_t first)
+{
+    for (int64_t i = first; i < open_files->stores.count; i++)
+        store_close(&open_files->stores.items[i]);
+    open_files->stores.count = first;
+}
+
 void open_files_free(open_files_t *open_files)
 {
-    for (int64_t i = 0; i < open_files->stores.count; i++)
-        store_close(&open_files->stores.items[i]);
+    virtual_forget_sources(open_files);
+    file_close(&open_files->following.awaited_from);
+    free(open_files->following.awaited_file);
+    free(open_files->following.awaited_dataset);
+    open_files_drop(open_files, 0);
     free(open_files->stores.items);
     free(open_files->files.items);
     *open_files = (open_files_t){0};

@@ -4,6 +4,7 @@
 
 #include "io/input/source.h"
 #include "io/input/store.h"
+#include "io/input/writers.h"
 
 typedef struct {
     int64_t start, count; /* in the extent map */
@@ -33,10 +34,24 @@ void extent_map_of_store(extent_map_t *map, const store_t *store);
 bool extent_map_fill_gaps(extent_map_t *map, const store_t *fill);
 /* Once all regions are added. */
 void extent_map_sort(extent_map_t *map);
+/* Leaves the first `rows` along axis 0, of a map that is sorted and stays so. */
+void extent_map_cut(extent_map_t *map, int64_t rows);
 void extent_map_free(extent_map_t *map);
 
 /* No region before this one holds `row` or a later row. */
 int64_t extent_map_first_region(const extent_map_t *map, int64_t row);
+
+/* How a part of a followed input is opened, and what it still lacks. */
+typedef struct {
+    patience_t *patience; /* NULL for an input that is not followed */
+    int64_t most_rows;    /* see growth_begin */
+    /* A virtual dataset is mapped up to the first row of a missing source, the awaited one. */
+    int64_t known_rows;
+    file_t *awaited_from; /* the virtual dataset's file */
+    char *awaited_file, *awaited_dataset;
+    diag_t awaited_cause;
+    void *sources; /* those that are open, for when it is mapped again */
+} following_t;
 
 /* What an input gathers while its datasets are opened. */
 typedef struct {
@@ -46,14 +61,21 @@ typedef struct {
     const char *field; /* the member to read of a compound type */
     bool measures;     /* chunked stores get their stored bytes without being indexed */
     int nesting;       /* of the virtual datasets being opened */
+    following_t following;
 } open_files_t;
 
+/* Closes the stores from number `first` on. */
+void open_files_drop(open_files_t *open_files, int64_t first);
 void open_files_free(open_files_t *open_files);
 
 /* Resolves a dataset of any layout; the stores go to `open_files`. The caller names the dataset in
  * a failure, and frees the extent map either way. */
 status_t extent_map_open(const object_t *dataset, open_files_t *open_files, extent_map_t *map,
                          diag_t *diag);
+
+/* Fails while the awaited source is missing or cannot be read. */
+status_t virtual_check_awaited(const open_files_t *open_files, diag_t *diag);
+void virtual_forget_sources(open_files_t *open_files);
 
 /* The inside of source_t. */
 struct source {
@@ -64,6 +86,7 @@ struct source {
     LIST(source_part_t) parts;
     names_t names; /* owns the parts' strings */
     bool indexed, holds_netcdf_cache;
+    struct follow *follow; /* or NULL. It has the stores and the regions that reads go through. */
     struct {
         const store_t *model; /* of all that it decodes; NULL if the host does better */
         int64_t chunk_bytes, chunk_blocks; /* the most stored bytes and blocks of a chunk */
@@ -72,6 +95,15 @@ struct source {
         int64_t shortest_rows;
     } device;
 };
+
+source_t *source_create(const source_options_t *options);
+/* Sets `info` from the map. */
+void source_summarise(source_t *source);
+
+/* The steps of joining, under the HDF5 lock. The part's regions are moved behind the others. */
+status_t source_append_part(source_t *source, const char *file, const char *path,
+                            extent_map_t *part, diag_t *diag);
+void source_note_metadata(source_t *source, const object_t *dataset, const store_t *store);
 
 /* Fills in the extent map and the parts of a source that has its options. Takes the HDF5 lock. */
 status_t source_join(source_t *source, const location_t *locations, int64_t count, diag_t *diag);

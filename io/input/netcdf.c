@@ -6,6 +6,7 @@
 
 #include "io/hdf5/attributes.h"
 #include "io/hdf5/scales.h"
+#include "io/input/growth.h"
 
 static const char hidden_prefix[] = "_nc4_non_coord_";
 
@@ -250,7 +251,7 @@ status_t netcdf_open(const object_t *dataset, open_files_t *open_files, extent_m
     const int64_t first = open_files->stores.count;
     TRY(extent_map_open(dataset, open_files, map, diag));
     const store_t *store = open_files->stores.items[first];
-    if (!store->chunked)
+    if (!store->chunked || (store->growth && store->growth->is_bounded))
         return STATUS_OK;
     shape_t shape;
     TRY(netcdf_shape(dataset, &shape, diag));

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "io/input/follow_state.h"
 #include "io/input/reading_plan.h"
 
 /* What a unit costs beyond its bytes, in bytes. */
@@ -152,6 +153,15 @@ static void add_patch(reading_t *reading, const extent_t *region, const box_t *b
         PUSH(reading->patches, patch);
 }
 
+/* `rows` are the first and the last that are selected along axis 0. */
+static void add_patches(reading_t *reading, const extent_map_t *map, const box_t *box,
+                        const int64_t rows[2])
+{
+    for (int64_t i = extent_map_first_region(map, rows[0]);
+         i < map->regions.count && map->regions.items[i].axes[0].start <= rows[1]; i++)
+        add_patch(reading, &map->regions.items[i], box);
+}
+
 static void restart(reading_t *reading, const source_t *source, const selection_t *selection,
                     void *buffer)
 {
@@ -206,9 +216,14 @@ status_t plan_patches(reading_t *reading, const source_t *source, const selectio
             return FAIL(diag, "internal error: a read outside axis %d of an array of shape %s",
                         axis, format_shape(&map->shape).chars);
     }
-    for (int64_t i = extent_map_first_region(map, range[0]);
-         i < map->regions.count && map->regions.items[i].axes[0].start <= range[1]; i++)
-        add_patch(reading, &map->regions.items[i], box);
+    if (!source->follow) {
+        add_patches(reading, map, box, range);
+        return STATUS_OK;
+    }
+    TRY(follow_await(source, range[1] + 1, diag));
+    monitor_enter(&source->follow->lock);
+    add_patches(reading, &source->follow->joined->map, box, range);
+    monitor_leave(&source->follow->lock);
     return STATUS_OK;
 }
 

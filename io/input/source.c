@@ -4,13 +4,13 @@
 #include <stdlib.h>
 
 #include "base/digest.h"
-#include "io/input/extent_map.h"
+#include "io/input/follow_state.h"
 #include "io/input/netcdf.h"
 #include "io/input/source_files.h"
 #include "io/input/store_format.h"
 #include "src/base/strided.h"
 
-static void summarise(source_t *source)
+void source_summarise(source_t *source)
 {
     const extent_map_t *map = &source->map;
     source_info_t *info = &source->info;
@@ -37,19 +37,25 @@ static void summarise(source_t *source)
         info->stored_bytes += source->open_files.stores.items[i]->stored_bytes;
 }
 
+source_t *source_create(const source_options_t *options)
+{
+    source_t *source = NEW(source_t, 1);
+    source->options = *options;
+    source->open_files.missing = options->missing;
+    source->open_files.field = options->field;
+    return source;
+}
+
 status_t source_open(const location_t *locations, int64_t count, const source_options_t *options,
                      source_t **source, diag_t *diag)
 {
-    *source = NEW(source_t, 1);
-    (*source)->options = *options;
-    (*source)->open_files.missing = options->missing;
-    (*source)->open_files.field = options->field;
+    *source = source_create(options);
     const status_t status = source_join(*source, locations, count, diag);
     if (status != STATUS_OK) {
         source_close(source);
         return status;
     }
-    summarise(*source);
+    source_summarise(*source);
     return STATUS_OK;
 }
 
@@ -58,7 +64,7 @@ static source_t *source_of_store(store_t *store)
     source_t *source = NEW(source_t, 1);
     PUSH(source->open_files.stores, store);
     extent_map_of_store(&source->map, store);
-    summarise(source);
+    source_summarise(source);
     source->indexed = true;
     return source;
 }
@@ -94,6 +100,8 @@ void source_close(source_t **source)
 {
     if (!*source)
         return;
+    if ((*source)->follow)
+        follow_free((*source)->follow);
     hdf5_lock();
     open_files_free(&(*source)->open_files);
     if ((*source)->holds_netcdf_cache)
@@ -241,10 +249,8 @@ static void judge_device_decoding(source_t *source)
     }
 }
 
-status_t source_index(source_t *source, diag_t *diag)
+static status_t index_stores(source_t *source, diag_t *diag)
 {
-    if (source->indexed)
-        return STATUS_OK;
     /* Their places take 3 MiB, and about 0.1 s to find. */
     enum { MOST_KEPT_CHUNKS = 1 << 17 };
     int64_t chunks = 0;
@@ -260,9 +266,17 @@ status_t source_index(source_t *source, diag_t *diag)
             store_note_files(store, &source->open_files.files);
     }
     TRY(hdf5_leave(status, diag));
-    summarise(source);
+    source_summarise(source);
     warn_of_padding(source);
     warn_of_absent_chunks(source);
+    return STATUS_OK;
+}
+
+status_t source_index(source_t *source, diag_t *diag)
+{
+    if (source->indexed)
+        return STATUS_OK;
+    TRY(source->follow ? follow_index(source, diag) : index_stores(source, diag));
     judge_device_decoding(source);
     source->indexed = true;
     return STATUS_OK;
@@ -285,7 +299,7 @@ int source_part_axis(const source_t *source, int axis)
 
 status_t source_uses_file(const source_t *source, const char *path, bool *uses, diag_t *diag)
 {
-    return file_set_has(&source->open_files.files, path, uses, diag);
+    return file_set_has(&source_with_all_parts(source)->open_files.files, path, uses, diag);
 }
 
 static int compare_digests(const void *first, const void *second)
@@ -313,6 +327,8 @@ uint64_t source_digest_files(const source_t *source)
 
 status_t source_check_unchanged(const source_t *source, diag_t *diag)
 {
+    if (source->follow)
+        return follow_check_unchanged(source, diag);
     const files_t files = source_files(source);
     status_t status = STATUS_OK;
     for (int64_t i = 0; i < files.count && status == STATUS_OK; i++)

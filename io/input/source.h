@@ -14,6 +14,9 @@ typedef struct {
     bool literal; /* the file's name is no glob */
 } location_t;
 
+/* Whether its file is one: a name that exists as it is written is not. */
+bool location_is_glob(const location_t *location);
+
 typedef struct {
     dtype_t dtype;
     shape_t shape;

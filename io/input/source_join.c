@@ -75,7 +75,7 @@ static const char *copy_name(source_t *source, const char *name)
     return source->names.items[source->names.count - 1];
 }
 
-static status_t append_part(source_t *source, const char *file, const char *path,
+status_t source_append_part(source_t *source, const char *file, const char *path,
                             extent_map_t *part, diag_t *diag)
 {
     extent_map_t *whole = &source->map;
@@ -103,7 +103,7 @@ static status_t append_part(source_t *source, const char *file, const char *path
 
 /* A failure leaves the attributes unknown, and is reported by whoever then asks for one.
  * Those of a netCDF variable will be read in any case, so they are not listed. */
-static void note_metadata(source_t *source, const object_t *dataset, const store_t *store)
+void source_note_metadata(source_t *source, const object_t *dataset, const store_t *store)
 {
     source_part_t *part = &source->parts.items[source->parts.count - 1];
     part->defines_fill = store->defines_fill;
@@ -131,8 +131,8 @@ static status_t add_dataset(source_t *source, const object_t *root, const char *
     status_t status = STATUS_OK;
     TRY_OUT(object_open_from(root, path, &search, &dataset, diag));
     TRY_OUT(netcdf_open(&dataset, &source->open_files, &part, diag));
-    TRY_OUT(append_part(source, file, path, &part, diag));
-    note_metadata(source, &dataset, source->open_files.stores.items[first_store]);
+    TRY_OUT(source_append_part(source, file, path, &part, diag));
+    source_note_metadata(source, &dataset, source->open_files.stores.items[first_store]);
 out:
     if (status != STATUS_OK)
         diag_prefix(diag, "%s:%s: ", file, path);
@@ -152,7 +152,7 @@ static status_t add_array(source_t *source, const input_format_t *format, const 
     store_note_files(store, &source->open_files.files);
     extent_map_t map = {0};
     extent_map_of_store(&map, store);
-    const status_t status = append_part(source, file, path, &map, diag);
+    const status_t status = source_append_part(source, file, path, &map, diag);
     extent_map_free(&map);
     TRY(status);
     PUSH(source->names, store_attribute_names(store));
@@ -196,6 +196,13 @@ static status_t add_file(source_t *source, const char *file, const char *pattern
         status = add_dataset(source, &root, paths.items[i], diag);
     names_free(&paths);
     return status;
+}
+
+bool location_is_glob(const location_t *location)
+{
+    bool exists = false;
+    return !location->literal && name_is_pattern(location->file) &&
+           (path_examine(location->file, &exists, NULL, &(diag_t){0}) != STATUS_OK || !exists);
 }
 
 static status_t add_location(source_t *source, const location_t *location, diag_t *diag)

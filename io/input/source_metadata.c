@@ -4,6 +4,7 @@
 
 #include "io/hdf5/attributes.h"
 #include "io/hdf5/scales.h"
+#include "io/input/follow_state.h"
 #include "io/input/netcdf.h"
 #include "io/input/source_metadata.h"
 #include "io/input/store_format.h"
@@ -38,7 +39,7 @@ bool source_part_may_have(const source_t *source, int64_t part, const char *cons
     return found;
 }
 
-static status_t read_attributes(const source_t *source, int64_t part, const char *const *names,
+status_t source_read_attributes(const source_t *source, int64_t part, const char *const *names,
                                 int64_t count, attribute_t *attributes, diag_t *diag)
 {
     if (!source_part_may_have(source, part, names, count)) {
@@ -57,7 +58,7 @@ status_t source_attributes(const source_t *source, int64_t part, const char *con
                            int64_t count, attribute_t *attributes, diag_t *diag)
 {
     hdf5_lock();
-    return hdf5_leave(read_attributes(source, part, names, count, attributes, diag), diag);
+    return hdf5_leave(source_read_attributes(source, part, names, count, attributes, diag), diag);
 }
 
 static bool mean_the_same(const char *name, const attribute_t *a, const attribute_t *b)
@@ -67,17 +68,17 @@ static bool mean_the_same(const char *name, const attribute_t *a, const attribut
     return attribute_equal(a, b);
 }
 
-status_t source_compare_parts(const source_t *source, const char *const *names, int64_t count,
-                              int64_t *differing, diag_t *diag)
+status_t source_compare_parts(const source_t *source, int64_t from, const char *const *names,
+                              int64_t count, int64_t *differing, diag_t *diag)
 {
     *differing = 0;
     if (source->parts.count < 2)
         return STATUS_OK;
     attribute_t *first = NEW(attribute_t, 2 * count), *other = first + count;
-    status_t status = read_attributes(source, 0, names, count, first, diag);
-    for (int64_t part = 1; part < source->parts.count && status == STATUS_OK && *differing == 0;
+    status_t status = source_read_attributes(source, 0, names, count, first, diag);
+    for (int64_t part = from; part < source->parts.count && status == STATUS_OK && *differing == 0;
          part++) {
-        status = read_attributes(source, part, names, count, other, diag);
+        status = source_read_attributes(source, part, names, count, other, diag);
         for (int64_t i = 0; i < count && status == STATUS_OK; i++)
             if (!mean_the_same(names[i], &first[i], &other[i]))
                 *differing = part;
@@ -102,6 +103,9 @@ static status_t find_scale(const source_t *source, int64_t part, int axis, names
     TRY(source_blame_part(source, part, scale_open(&dataset, axis, &scale, diag), diag));
     if (!scale.file || scale_is_bare_dimension(scale.id))
         return STATUS_OK;
+    if (axis == 0 && source->follow && !source->follow->shows_all_parts)
+        return source_blame_part(
+            source, part, REFUSE(diag, "the coordinates of its axis 0 cannot be followed"), diag);
     SCOPED const hid_t type = H5Dget_type(scale.id);
     shape_t data_shape, shape;
     element_t element = {0};
@@ -135,10 +139,11 @@ static status_t find_scales(const source_t *source, int64_t first, int64_t count
 static status_t check_units(const source_t *scale, diag_t *diag)
 {
     int64_t differing = 0;
-    TRY(source_compare_parts(scale, unit_names, COUNT_OF(unit_names), &differing, diag));
+    TRY(source_compare_parts(scale, 1, unit_names, COUNT_OF(unit_names), &differing, diag));
     const char *what = "units or calendar";
     if (differing == 0) {
-        TRY(source_compare_parts(scale, packing_names, COUNT_OF(packing_names), &differing, diag));
+        TRY(source_compare_parts(scale, 1, packing_names, COUNT_OF(packing_names), &differing,
+                                 diag));
         what = "scale_factor or add_offset";
     }
     const source_part_t *parts = scale->parts.items;

@@ -9,6 +9,11 @@ status_t source_open_part(const source_t *source, int64_t part, object_t *datase
 /* Passes a status on, with the part's file and dataset in front of a failure's message. */
 status_t source_blame_part(const source_t *source, int64_t part, status_t status, diag_t *diag);
 
-/* Sets `differing` to the first part that differs from part 0 in one of the attributes, or 0. */
-status_t source_compare_parts(const source_t *source, const char *const *names, int64_t count,
-                              int64_t *differing, diag_t *diag);
+/* As source_attributes. */
+status_t source_read_attributes(const source_t *source, int64_t part, const char *const *names,
+                                int64_t count, attribute_t *attributes, diag_t *diag);
+
+/* Sets `differing` to the first part, `from` on, that differs from part 0 in one of the attributes,
+ * or 0. */
+status_t source_compare_parts(const source_t *source, int64_t from, const char *const *names,
+                              int64_t count, int64_t *differing, diag_t *diag);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "io/hdf5/filters.h"
+#include "io/input/growth.h"
 #include "io/input/matlab.h"
 #include "src/base/strided.h"
 
@@ -58,10 +59,12 @@ void store_close(store_t **store)
 {
     if (!*store)
         return;
-    if ((*store)->kind == STORE_HDF5 || ((*store)->chunked && !(*store)->places))
+    if ((*store)->kind == STORE_HDF5 ||
+        ((*store)->chunked && !(*store)->places && !(*store)->growth))
         store_close_recent();
     if ((*store)->format)
         input_array_close((*store)->format, &(*store)->array);
+    growth_free(*store);
     free((*store)->label);
     file_close(&(*store)->file);
     free((*store)->path);

@@ -59,6 +59,7 @@ typedef struct store {
     const device_part_t *device;   /* NULL unless a device can decode its filters */
     int64_t device_chunks, largest_device_chunk;
     chunk_scheme_t scheme; /* of the chunks that a device can decode */
+    struct growth *growth; /* of a followed input, which has the places there; or NULL */
 } store_t;
 
 /* A virtual dataset becomes STORE_HDF5, with its sources unchecked. `member` is as for

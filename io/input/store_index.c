@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "io/input/store.h"
+#include "io/input/growth.h"
 #include "src/base/strided.h"
 
 enum {
@@ -203,7 +203,7 @@ static status_t look_up(store_t *store, const int64_t *chunks, int64_t count, ch
 status_t store_locate(const store_t *store, const int64_t *chunks, int64_t count,
                       chunk_place_t *places, diag_t *diag)
 {
-    if (!store->places) {
+    if (!store->places && !store->growth) {
         int64_t blamed = -1;
         hdf5_lock();
         const status_t status =
@@ -216,6 +216,7 @@ status_t store_locate(const store_t *store, const int64_t *chunks, int64_t count
         if (store->chunks_in_order)
             places[i] = (chunk_place_t){.address = chunks[i] * store->chunk_bytes};
         else
-            places[i] = store->places[chunks[i]];
+            places[i] =
+                store->places ? store->places[chunks[i]] : *growth_place(store->growth, chunks[i]);
     return STATUS_OK;
 }

@@ -6,7 +6,9 @@
 #include <string.h>
 
 #include "io/hdf5/mapping.h"
+#include "io/hdf5/superblock.h"
 #include "io/input/extent_map.h"
+#include "io/input/growth.h"
 
 enum { MOST_NESTING = 8, MOST_REGIONS = 1 << 22, LONGEST_GAP = 100 };
 
@@ -20,7 +22,8 @@ typedef struct {
     const object_t *dataset;
     open_files_t *open_files;
     extent_map_t *map;
-    void *origins; /* a search tree, so that each source is opened once */
+    void **origins; /* a search tree, so that each source is opened once */
+    bool awaits;    /* a missing source is yet to come */
     bool resolved, warned;
 } resolver_t;
 
@@ -40,7 +43,8 @@ static void origin_free(void *node)
 /* Data that a mapping promises is not there; `cause` says why. */
 static status_t miss(resolver_t *resolver, const char *cause, diag_t *diag)
 {
-    const missing_t missing = resolver->open_files->missing;
+    const open_files_t *open_files = resolver->open_files;
+    const missing_t missing = open_files->following.patience ? MISSING_FAILS : open_files->missing;
     if (missing != MISSING_READS_AS_FILL)
         return FAIL(diag, "a source of this virtual dataset is missing: %s%s", cause,
                     missing == MISSING_FAILS
@@ -100,17 +104,71 @@ static status_t open_origin(resolver_t *resolver, const mapping_t *mapping, int6
     char *path = mapping_expand(mapping->dataset, block);
     origin_t *wanted = NEW(origin_t, 1);
     wanted->name = mem_format("%s:%s", file, path);
-    origin_t **found = tsearch(wanted, &resolver->origins, compare_origins);
+    origin_t **found = tsearch(wanted, resolver->origins, compare_origins);
     if (!found)
         diag_fatal("out of memory");
     if (*found == wanted)
         status = load_origin(resolver, file, path, wanted, diag);
     else
         origin_free(wanted);
-    *origin = (*found)->absent ? NULL : *found;
+    *origin = (*found)->absent || status != STATUS_OK ? NULL : *found;
+    if (status != STATUS_OK) { /* so that it is tried again */
+        (void)tdelete(wanted, resolver->origins, compare_origins);
+        origin_free(wanted);
+    }
     free(path);
     free(file);
     return status;
+}
+
+/* As open_origin, but a source that cannot be read yet ends the known rows. */
+static status_t await_origin(resolver_t *resolver, const mapping_t *mapping, int64_t block,
+                             const origin_t **origin, diag_t *diag)
+{
+    open_files_t *open_files = resolver->open_files;
+    following_t *following = &open_files->following;
+    const int64_t row = mapping_first_row(mapping, block), stores = open_files->stores.count;
+    diag_t cause = {0};
+    if (row >= min64(following->known_rows, shape_rows(&resolver->map->shape)) ||
+        open_origin(resolver, mapping, block, origin, &cause) == STATUS_OK)
+        return STATUS_OK;
+    if (cause.status == STATUS_USAGE)
+        return REFUSE(diag, "%s", cause.message);
+    open_files_drop(open_files, stores);
+    file_close(&following->awaited_from);
+    free(following->awaited_file);
+    free(following->awaited_dataset);
+    following->known_rows = row;
+    following->awaited_from = file_share(resolver->dataset->file);
+    following->awaited_file = mapping_expand(mapping->file, block);
+    following->awaited_dataset = mapping_expand(mapping->dataset, block);
+    following->awaited_cause = cause;
+    return STATUS_OK;
+}
+
+status_t virtual_check_awaited(const open_files_t *open_files, diag_t *diag)
+{
+    const following_t *following = &open_files->following;
+    char *file = NULL;
+    if (strcmp(following->awaited_file, ".") == 0)
+        file = mem_string(file_path(following->awaited_from));
+    else
+        TRY(object_locate_file(following->awaited_from, following->awaited_file, "HDF5_VDS_PREFIX",
+                               &file, diag));
+    if (!file)
+        return FAIL(diag, "there is no file %s", following->awaited_file);
+    SCOPED_OBJECT object_t source = {0};
+    bool is_open = false;
+    const status_t status = object_open(file, following->awaited_dataset, NULL, &source, diag);
+    free(file);
+    TRY(status);
+    return writer_check(source.file, following->patience, &is_open, diag);
+}
+
+void virtual_forget_sources(open_files_t *open_files)
+{
+    tdestroy(open_files->following.sources, origin_free);
+    open_files->following.sources = NULL;
 }
 
 static status_t miss_part(resolver_t *resolver, const origin_t *origin, diag_t *diag)
@@ -248,12 +306,13 @@ static status_t add_mapping(resolver_t *resolver, hid_t creation, size_t index, 
     const int64_t blocks = mapping_source_count(&mapping, &resolver->map->shape);
     for (int64_t block = 0; block < blocks; block++) {
         const origin_t *origin = NULL;
-        TRY(open_origin(resolver, &mapping, block, &origin, diag));
+        TRY((resolver->awaits ? await_origin : open_origin)(resolver, &mapping, block, &origin,
+                                                            diag));
         if (origin)
             TRY(place(resolver, &mapping, block, origin, diag));
     }
     bool goes_on = false;
-    if (mapping_is_numbered(&mapping))
+    if (mapping_is_numbered(&mapping) && !resolver->awaits)
         TRY(find_source_from(resolver, &mapping, blocks, &goes_on, diag));
     const origin_t *skipped = NULL;
     return goes_on ? open_origin(resolver, &mapping, blocks, &skipped, diag) : STATUS_OK;
@@ -332,6 +391,11 @@ status_t extent_map_open(const object_t *dataset, open_files_t *open_files, exte
         TRY(store_measure(store, dataset->id, diag));
     for (int64_t i = 0; i < store->segments.count; i++)
         PUSH(open_files->files, file_identity(store->segments.items[i].file));
+    following_t *following = &open_files->following;
+    if (following->patience)
+        TRY(growth_begin(store, dataset, following->most_rows, following->patience, diag));
+    else
+        TRY(superblock_refuse_expected_writer(dataset->file, diag));
     if (!store->is_virtual) {
         extent_map_of_store(map, store);
         return STATUS_OK;
@@ -340,11 +404,16 @@ status_t extent_map_open(const object_t *dataset, open_files_t *open_files, exte
         return FAIL(diag, "an array type cannot be read from a virtual dataset");
     SCOPED const hid_t creation = H5Dget_create_plist(dataset->id);
     *map = (extent_map_t){.dtype = store->element.dtype, .shape = store->shape};
+    const bool awaits = following->patience && open_files->nesting == 0;
+    void *origins = NULL;
+    following->most_rows = max64(following->most_rows, shape_rows(&store->shape));
     resolver_t resolver = {.dataset = dataset,
+                           .origins = awaits ? &following->sources : &origins,
+                           .awaits = awaits,
                            .open_files = open_files,
                            .map = map,
                            .resolved = store->shape.rank > 0 && !store->element.converted};
     const status_t status = resolve(&resolver, store, creation, diag);
-    tdestroy(resolver.origins, origin_free);
+    tdestroy(origins, origin_free);
     return status;
 }

@@ -32,6 +32,7 @@ typedef struct {
     /* These stay as they are for the life of an output. */
     char *token, *backend;
     char *job, *inputs; /* as identity.h describes them */
+    bool inputs_grow;   /* so every checkpoint has their identity anew */
 
     word_list_t limits; /* that the plan was made with */
     int64_t next_serial, data_end;

@@ -110,6 +110,8 @@ word_list_t journal_encode(const journal_t *journal, journal_part_t part)
     put(&out, journal->arrays.count);
     for (int64_t i = 0; i < journal->arrays.count; i++)
         put_array(&out, &journal->arrays.items[i], part);
+    if (journal->inputs_grow)
+        put_text(&out, journal->inputs);
     end_frame(&out, start);
     return out;
 }
@@ -231,6 +233,10 @@ static void take_checkpoint(word_reader_t *reader, journal_t *journal)
     for (int64_t left = take(reader, 0, reader->left); left > 0 && !reader->failed; left--) {
         const saved_array_t array = take_array(reader, &before, journal);
         PUSH(journal->arrays, array);
+    }
+    if (reader->left > 0) {
+        free(journal->inputs);
+        journal->inputs = take_text(reader);
     }
     journal_free(&before);
 }

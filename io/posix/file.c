@@ -23,6 +23,8 @@
 #define ZFS_MAGIC 0x2fc12fc1U
 #define CIFS_MAGIC 0xff534d42U
 #define SMB2_MAGIC 0xfe534d42U
+#define LUSTRE_MAGIC 0x0bd00bd0U
+#define GPFS_MAGIC 0x47504653U
 
 enum { CLOSED = -1, MOST_DESCRIPTORS = 1024 };
 
@@ -398,6 +400,9 @@ file_system_t descriptor_system(int descriptor)
     case CIFS_MAGIC:
     case SMB2_MAGIC:
         return SYSTEM_SMB;
+    case LUSTRE_MAGIC:
+    case GPFS_MAGIC:
+        return SYSTEM_PARALLEL;
     default:
         return SYSTEM_UNKNOWN;
     }
@@ -406,7 +411,7 @@ file_system_t descriptor_system(int descriptor)
 bool descriptor_is_local(int descriptor)
 {
     const file_system_t system = descriptor_system(descriptor);
-    return system != SYSTEM_UNKNOWN && system != SYSTEM_SMB;
+    return system != SYSTEM_UNKNOWN && system != SYSTEM_SMB && system != SYSTEM_PARALLEL;
 }
 
 void descriptor_drop_remote_cache(int descriptor)
@@ -433,6 +438,15 @@ status_t path_bytes(const char *path, int64_t *bytes, diag_t *diag)
     if (stat(path, &info) != 0 && errno != ENOENT)
         return FAIL_ERRNO(diag, errno, "cannot examine %s", path);
     *bytes = info.st_size;
+    return STATUS_OK;
+}
+
+status_t path_age(const char *path, double *seconds, diag_t *diag)
+{
+    struct stat info;
+    if (stat(path, &info) != 0)
+        return FAIL_ERRNO(diag, errno, "cannot examine %s", path);
+    *seconds = seconds_since(info.st_ctim.tv_sec, info.st_ctim.tv_nsec);
     return STATUS_OK;
 }
 

@@ -80,6 +80,9 @@ int descriptor_lock(int descriptor, int operation, double seconds);
 /* Sets `bytes` to -1 where nothing has that name. */
 status_t path_bytes(const char *path, int64_t *bytes, diag_t *diag);
 
+/* The seconds since it was last written to or renamed. */
+status_t path_age(const char *path, double *seconds, diag_t *diag);
+
 /* For a file that is no longer needed, so that a failure is only worth a warning. */
 void path_remove(const char *path);
 
@@ -96,6 +99,7 @@ char *path_place(const char *path);
 typedef enum {
     SYSTEM_UNKNOWN, /* so other hosts may cache its files too */
     SYSTEM_SMB,
+    SYSTEM_PARALLEL, /* Lustre or GPFS, which keep their clients' caches coherent */
     SYSTEM_EXT4,
     SYSTEM_XFS,
     SYSTEM_TMPFS,

@@ -130,11 +130,12 @@ h5mill_status h5mill_compute(h5mill_job *job, h5mill_results **results)
     return end_run(context, hand_over(status, made, results));
 }
 
-static status_t describe_datasets(const job_t *job, h5mill_results *results, diag_t *diag)
+static status_t describe_datasets(const job_t *job, const run_options_t *options,
+                                  h5mill_results *results, diag_t *diag)
 {
     program_t program;
     status_t status = STATUS_OK;
-    TRY_OUT(program_open(&program, job, diag));
+    TRY_OUT(program_open(&program, job, options_following(options), diag));
     TRY_OUT(results_describe(&program, true, diag));
     for (int64_t i = 0; i < job->datasets.count; i++) {
         const node_t *node = program.results.items[i].node;
@@ -160,7 +161,7 @@ h5mill_status h5mill_describe(h5mill_job *job, h5mill_results **results)
     job_t *loaded = NULL;
     status_t status = load_job(job, false, &loaded, diag);
     if (status == STATUS_OK)
-        status = describe_datasets(loaded, made, diag);
+        status = describe_datasets(loaded, &job->context->options, made, diag);
     job_destroy(&loaded);
     return call_end(job->context, hand_over(status, made, results));
 }

@@ -120,6 +120,14 @@ bool nap_within(double begin, double seconds)
     return true;
 }
 
+double seconds_since(int64_t seconds, int64_t nanoseconds)
+{
+    struct timespec now;
+    if (clock_gettime(CLOCK_REALTIME, &now) != 0)
+        diag_fatal("cannot read the clock");
+    return (double)(now.tv_sec - seconds) + (double)(now.tv_nsec - nanoseconds) / 1e9;
+}
+
 status_t seconds_from_environment(const char *name, double *seconds, diag_t *diag)
 {
     const char *text = getenv(name);

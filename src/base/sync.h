@@ -4,6 +4,7 @@
 #include <locale.h>
 #include <pthread.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 #include "base/diag.h"
 
@@ -44,6 +45,9 @@ void thread_be_prompt(bool prompt);
 
 /* Monotonic, from an arbitrary origin. */
 double clock_seconds(void);
+
+/* Of the calendar time, since a moment such as a file has. */
+double seconds_since(int64_t seconds, int64_t nanoseconds);
 
 /* A variable's number of seconds; negative if it is not set. */
 status_t seconds_from_environment(const char *name, double *seconds, diag_t *diag);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/digest.h"
+#include "checkpoint/identity.h"
 #include "checkpoint/scattered.h"
 #include "io/output/state.h"
 
@@ -156,11 +157,21 @@ static status_t save_intermediate(checkpoint_t *checkpoint, const node_t *node, 
                       diag);
 }
 
+status_t checkpoint_check_inputs(checkpoint_t *checkpoint, diag_t *diag)
+{
+    const program_t *program = checkpoint->program;
+    TRY(program_check_inputs(program, diag));
+    if (!program->following.expects_writers || !checkpoint->output->format->is_persistent)
+        return STATUS_OK;
+    checkpoint->journal.inputs_grow = true;
+    return identity_of_inputs(program, NULL, &checkpoint->journal.inputs, diag);
+}
+
 static status_t write_journal(checkpoint_t *checkpoint, diag_t *diag)
 {
     journal_t *journal = &checkpoint->journal;
     TRY(lock_check(checkpoint->lock, diag));
-    TRY(program_check_inputs(checkpoint->program, diag));
+    TRY(checkpoint_check_inputs(checkpoint, diag));
     TRY(state_save(checkpoint->output, journal, diag));
     for (int64_t i = 0; i < checkpoint->obsolete.count; i++)
         scratch_file_remove(&checkpoint->output->scratch, checkpoint->obsolete.items[i]);

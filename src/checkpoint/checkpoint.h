@@ -64,3 +64,7 @@ saved_array_t *checkpoint_renew(checkpoint_t *checkpoint, const node_t *node);
  * accumulator, a rank moves the elements that it owns. */
 status_t checkpoint_write_intermediate(checkpoint_t *checkpoint, const node_t *node, diag_t *diag);
 status_t checkpoint_read_intermediate(checkpoint_t *checkpoint, const node_t *node, diag_t *diag);
+
+/* For rank 0 alone: fails if an input has changed, and notes how far the followed ones have come.
+ */
+status_t checkpoint_check_inputs(checkpoint_t *checkpoint, diag_t *diag);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/digest.h"
+#include "io/input/growth.h"
 #include "io/posix/file.h"
 #include "kernels/device/cache.h"
 
@@ -97,6 +98,8 @@ char *identity_of_job(const job_t *job)
         digest = digest_key(digest, "field", input->field != NULL, input->field);
         digest = digest_key(digest, "default", input->has_default,
                             format_short("%a", input->default_value).chars);
+        digest = digest_key(digest, "frames", input->frames > 0,
+                            format_short("%" PRId64, input->frames).chars);
         add_line(&lines, "the input", input->name, digest);
     }
     for (int64_t i = 0; i < job->kernels.count; i++)
@@ -138,25 +141,73 @@ static status_t add_file(text_t *lines, const char *path, const char *dataset, d
     return STATUS_OK;
 }
 
-status_t identity_of_inputs(const program_t *program, char **identity, diag_t *diag)
+#define FRAMES_OF " frames of the input"
+static const char following_line[] = "the option --follow ";
+
+/* The number in the line that add_frames gave an input; -1 if there is none. */
+static int64_t saved_frames(const char *saved, const char *name)
+{
+    char *rest = mem_format(FRAMES_OF " %s ", name);
+    const char *found = strstr(saved, rest);
+    free(rest);
+    while (found && found > saved && found[-1] != ' ')
+        found--;
+    return found ? strtoll(found, NULL, 10) : -1;
+}
+
+/* The files of a followed input keep changing, but the frames that have been read must not. */
+static status_t add_frames(text_t *lines, const source_t *source, const char *name,
+                           const char *saved, diag_t *diag)
+{
+    const shape_t *shape = &source_info(source)->shape;
+    int64_t frames = saved ? min64(saved_frames(saved, name), shape_rows(shape)) : -1;
+    uint64_t digest = 0;
+    if (frames < 0)
+        TRY(follow_catch_up(source, &frames, diag));
+    TRY(follow_await(source, frames, diag));
+    TRY(follow_digest(source, frames, &digest, diag));
+    add_line(lines, format_short("the first %" PRId64 FRAMES_OF, frames).chars, name, digest);
+    return STATUS_OK;
+}
+
+static status_t add_files(text_t *lines, const source_t *source, const char *name, diag_t *diag)
+{
+    for (int64_t k = 0; k < source_part_count(source); k++)
+        TRY(add_file(lines, source_part(source, k).file, source_part(source, k).dataset, diag));
+    add_line(lines, "a file behind the input", name, source_digest_files(source));
+    return STATUS_OK;
+}
+
+status_t identity_of_inputs(const program_t *program, const char *saved, char **identity,
+                            diag_t *diag)
 {
     const job_t *job = program->job;
+    const bool follows = program->following.expects_writers;
     status_t status = STATUS_OK;
     text_t lines = {0};
+    if (follows)
+        text_add(&lines, "%s%016d\n", following_line, 0);
     for (int64_t i = 0; i < job->inputs.count; i++) {
-        for (int64_t k = 0; k < source_part_count(program->inputs[i]); k++) {
-            const source_part_t part = source_part(program->inputs[i], k);
-            TRY_OUT(add_file(&lines, part.file, part.dataset, diag));
-        }
-        add_line(&lines, "a file behind the input", job->inputs.items[i].name,
-                 source_digest_files(program->inputs[i]));
+        const source_t *source = program->inputs[i];
+        const char *name = job->inputs.items[i].name;
+        TRY_OUT(source_is_followed(source) ? add_frames(&lines, source, name, saved, diag)
+                                           : add_files(&lines, source, name, diag));
     }
-    for (int64_t i = 0; i < job->copies.count; i++)
+    /* Copies are made at the end, and may come from the files that are being followed. */
+    for (int64_t i = 0; i < job->copies.count && !follows; i++)
         TRY_OUT(add_file(&lines, job->copies.items[i].from.file, job->copies.items[i].from.dataset,
                          diag));
-out:
+    free(*identity);
     *identity = lines.chars ? lines.chars : mem_string("");
+    return STATUS_OK;
+out:
+    free(lines.chars);
     return status;
+}
+
+bool identity_is_of_following(const char *inputs)
+{
+    return strncmp(inputs, following_line, strlen(following_line)) == 0;
 }
 
 short_string_t identity_difference(const char *a, const char *b)

@@ -7,7 +7,11 @@
 
 /* Free the results. */
 char *identity_of_job(const job_t *job);
-status_t identity_of_inputs(const program_t *program, char **identity, diag_t *diag);
+/* Replaces `*identity`. A followed input is told by as many frames as `saved` has of it, which are
+ * waited for, or with NULL by all that are there. */
+status_t identity_of_inputs(const program_t *program, const char *saved, char **identity,
+                            diag_t *diag);
+bool identity_is_of_following(const char *inputs);
 
 /* The label of the first line in which two unequal identities differ. */
 short_string_t identity_difference(const char *a, const char *b);

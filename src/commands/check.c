@@ -256,7 +256,7 @@ static status_t check_and_print(const job_t *job, const run_options_t *options,
     plan_t plan = {0};
     description_t description = {.json = json};
     status_t status = STATUS_OK;
-    TRY_OUT(program_open(&program, job, diag));
+    TRY_OUT(program_open(&program, job, options_following(options), diag));
     TRY_OUT(program_check_output(&program, true, diag));
     TRY_OUT(protect_check_paths(&program, options, diag));
     TRY_OUT(program_plan(&program, limits, true, &plan, diag));

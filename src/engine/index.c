@@ -31,8 +31,9 @@ static names_t list_inputs(const program_t *program)
 {
     names_t inputs = {0};
     for (int64_t i = 0; i < program->job->inputs.count; i++) {
-        for (int64_t k = 0; k < source_part_count(program->inputs[i]); k++) {
-            const source_part_t part = source_part(program->inputs[i], k);
+        const source_t *source = source_with_all_parts(program->inputs[i]);
+        for (int64_t k = 0; k < source_part_count(source); k++) {
+            const source_part_t part = source_part(source, k);
             PUSH(inputs, mem_format("%s=%s:%s", program->job->inputs.items[i].name, part.file,
                                     part.dataset));
         }

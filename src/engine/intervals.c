@@ -57,7 +57,9 @@ static status_t run_interval(execution_t *execution, schedule_t *schedule, drain
 
 static status_t agree_on_stop(const execution_t *execution, diag_t *diag)
 {
-    return comm_agree(execution->comm, options_check_stop(execution->options, diag), diag);
+    if (options_check_stop(execution->options, diag) == STATUS_OK)
+        *diag = execution->starved;
+    return comm_agree(execution->comm, diag->status, diag);
 }
 
 status_t run_intervals(execution_t *execution, schedule_t *schedule, drain_t *drain, diag_t *diag)

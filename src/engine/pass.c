@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "engine/follow.h"
 #include "engine/intervals.h"
 #include "engine/permute.h"
 #include "engine/snapshot.h"
@@ -16,11 +17,13 @@ static bool writers_exchange(const execution_t *execution, const pass_t *pass)
 }
 
 /* Held intermediates and picked copies have the data of a rank's own share alone. */
-static schedule_kind_t choose_schedule(const run_options_t *options, bool has_own_data)
+static schedule_kind_t choose_schedule(const execution_t *execution, bool has_own_data)
 {
     if (has_own_data)
         return SCHEDULE_FIXED;
-    return options_are_live(options) ? SCHEDULE_IN_ORDER : SCHEDULE_STEALING;
+    const bool is_live =
+        options_are_live(execution->options) || execution->program->following.expects_writers;
+    return is_live ? SCHEDULE_IN_ORDER : SCHEDULE_STEALING;
 }
 
 static void show(void *user_data, comm_counters_t all)
@@ -46,12 +49,10 @@ static status_t fill_sinks(execution_t *execution, const pass_t *pass, filling_t
     progress_begin_pass(&execution->progress_display, pass, pass->tiles - spans_count(tiles));
     schedule_t schedule = pass->reads_held ? schedule_create_fixed(tiles, pass->tiles, comm)
                                            : schedule_create(tiles, comm);
-    schedule.gate = (tile_gate_t){0};
     picked_copy_t *picked = permute_rows(execution, pass, &schedule.own);
     bool has_copies = false;
     status_t status = permute_has_copies(execution, pass, picked, &has_copies, diag);
-    const schedule_kind_t kind =
-        choose_schedule(execution->options, pass->reads_held || has_copies);
+    const schedule_kind_t kind = choose_schedule(execution, pass->reads_held || has_copies);
     const ring_task_t task = {.dev = execution->dev,
                               .graph = execution->program->graph,
                               .intermediates = &execution->program->intermediates,
@@ -68,6 +69,11 @@ static status_t fill_sinks(execution_t *execution, const pass_t *pass, filling_t
                      .receives = writers_exchange(execution, pass),
                      .show = show,
                      .user_data = execution};
+    follow_gate_t gate = {
+        .execution = execution, .pass = pass, .schedule = &schedule, .ring = &drain.ring};
+    if (execution->program->following.expects_writers)
+        schedule.gate = (tile_gate_t){.available = follow_gate_available, .context = &gate};
+    execution->starved = (diag_t){0};
     if (pass->footprint.reads_inputs)
         execution->passes++;
     if (status == STATUS_OK)
@@ -75,6 +81,7 @@ static status_t fill_sinks(execution_t *execution, const pass_t *pass, filling_t
                                             : run_intervals(execution, &schedule, &drain, diag);
     drain_stop(&drain);
     ring_destroy(&drain.ring);
+    batch_free(&gate.batch);
     permute_free(pass, picked);
     schedule_free(&schedule);
     return status;

@@ -21,6 +21,7 @@ typedef struct {
     checkpoint_t checkpoint;
     progress_t progress_display;
     snapshots_t *snapshots;            /* of the present job, or NULL */
+    diag_t starved;                    /* why the present pass has given up waiting for frames */
     int64_t passes;                    /* that have read the inputs */
     LIST(whereabouts_t) intermediates; /* of the latest job */
     const output_format_t *format;     /* likewise */

@@ -34,6 +34,8 @@ static status_t find_state(execution_t *execution, finding_t *finding, diag_t *d
     bool found = false;
     status_t status = state_read(execution->output, &saved, &found, diag);
     if (status == STATUS_OK && found) {
+        if (execution->program->following.expects_writers && strcmp(saved.job, journal->job) == 0)
+            TRY_OUT(identity_of_inputs(execution->program, saved.inputs, &journal->inputs, diag));
         TRY_OUT(compare_runs(path, &saved, journal, diag));
         TRY_OUT(execution->output->format->check(path, execution->options->overwrite, diag));
         const journal_t blank = *journal;
@@ -95,7 +97,7 @@ static status_t inspect_earlier_runs(execution_t *execution, finding_t *finding,
         state_remove(execution->output);
     checkpoint->journal.backend = mem_string(execution->dev->backend->name);
     checkpoint->journal.job = identity_of_job(execution->program->job);
-    TRY(identity_of_inputs(execution->program, &checkpoint->journal.inputs, diag));
+    TRY(identity_of_inputs(execution->program, NULL, &checkpoint->journal.inputs, diag));
     if (!execution->options->resume)
         return STATUS_OK;
     TRY(find_state(execution, finding, diag));

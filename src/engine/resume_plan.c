@@ -339,7 +339,7 @@ status_t resume_passes(execution_t *execution, const plan_t *plan, diag_t *diag)
     }
     TRY_OUT(warn_for_other_ranks(execution, diag));
     if (comm_rank(execution->comm) == 0)
-        status = program_check_inputs(execution->program, diag);
+        status = checkpoint_check_inputs(&execution->checkpoint, diag);
     status = comm_agree(execution->comm, status, diag);
 out:
     free(work);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "engine/follow.h"
 #include "engine/index.h"
 #include "engine/protect.h"
 #include "engine/resume.h"
@@ -22,6 +23,7 @@ struct runner {
 
     const job_t *job;   /* the present one */
     catalog_t *catalog; /* NULL unless the ranks share its opening, and once it is needless */
+    follow_options_t following;
     program_t program;
     plan_t plan;         /* of its latest round */
     int64_t jobs_before; /* jobs_on_device when it began */
@@ -45,7 +47,8 @@ static void *open_program(void *argument)
 {
     runner_t *run = argument;
     catalog_use(run->catalog);
-    (void)program_open(&run->program, run->job, &run->opening);
+    if (program_open(&run->program, run->job, run->following, &run->opening) == STATUS_OK)
+        (void)follow_require_all(&run->program, &run->opening);
     catalog_use(NULL);
     return NULL;
 }
@@ -116,9 +119,11 @@ static status_t start(runner_t *run, diag_t *diag)
 {
     comm_t *comm = run->execution.comm;
     const run_options_t *options = run->execution.options;
+    TRY(follow_choose(comm, run->job, options, &run->following, diag));
     run->broken = true;
     run->opening = (diag_t){0};
-    TRY(opening_begin(comm, run->job, options, &run->catalog, diag));
+    if (!run->following.expects_writers) /* whose files keep changing */
+        TRY(opening_begin(comm, run->job, options, &run->catalog, diag));
     if (run->catalog) {
         TRY(overlap(run, survey_inputs, find_device, diag));
         TRY(opening_exchange(comm, options, run->catalog, diag));
@@ -246,6 +251,8 @@ static status_t run_rounds(runner_t *run, const job_t *job, lending_t lending, b
     diag_after_output(false);
     TRY(start(run, diag));
     run->limits.lending = lending;
+    run->limits.is_live =
+        options_are_live(run->execution.options) || run->following.expects_writers;
     TRY(comm_agree(run->execution.comm, options_check_stop(run->execution.options, diag), diag));
     TRY(resume_begin(&run->execution, complete, diag));
     if (*complete)

@@ -149,6 +149,8 @@ static uint64_t digest_layout(const source_t *source, int64_t file_count)
     const source_info_t *info = source_info(source);
     uint64_t digest = digest_word(digest_word(DIGEST_START, info->dtype), file_count);
     digest = digest_words(digest, info->shape.extent, MAX_RANK);
+    if (source_is_followed(source))
+        digest = digest_word(digest, (int64_t)follow_first_digest(source));
     for (int64_t i = 0; i < source_part_count(source); i++) {
         const source_part_t part = source_part(source, i);
         digest = digest_text(digest_text(digest, path_name(part.file)), part.dataset);

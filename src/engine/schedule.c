@@ -169,6 +169,13 @@ static void count_tile(void *context, int64_t tile)
     ((schedule_t *)context)->finished++;
 }
 
+int64_t schedule_next_tile(const schedule_t *schedule)
+{
+    const int64_t place =
+        schedule->kind == SCHEDULE_IN_ORDER ? schedule->next_in_order : schedule->unstarted.first;
+    return spans_tile(&schedule->all, min64(place, schedule->count - 1));
+}
+
 tile_source_t schedule_source(schedule_t *schedule, schedule_kind_t kind)
 {
     schedule->kind = kind;

@@ -45,6 +45,9 @@ void schedule_free(schedule_t *schedule);
  * runs under drain_interval. The schedule must outlive that ring. */
 tile_source_t schedule_source(schedule_t *schedule, schedule_kind_t kind);
 
+/* For a gate: the first tile that this rank could be given next, as far as it knows. */
+int64_t schedule_next_tile(const schedule_t *schedule);
+
 /* Between two intervals: replaces `remaining` by the tiles that no rank has finished, in rising
  * order. Collective. */
 status_t schedule_remaining(schedule_t *schedule, comm_t *comm, tile_spans_t *remaining,

@@ -55,8 +55,7 @@ status_t opening_begin(comm_t *comm, const job_t *job, const run_options_t *opti
                        catalog_t **catalog, diag_t *diag)
 {
     *catalog = NULL;
-    /* Files that are being followed keep changing. */
-    if (comm_size(comm) == 1 || options->follow > 0 || job->inputs.count == 0)
+    if (comm_size(comm) == 1 || job->inputs.count == 0)
         return STATUS_OK;
     *catalog = catalog_create(catalog_room(options));
     if (comm_rank(comm) == 0) {

@@ -1,4 +1,5 @@
 /* What a job takes from other files: its inputs and its copies. */
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -80,6 +81,27 @@ static status_t read_default(reader_t *reader, const doc_node_t *member, job_inp
     return status;
 }
 
+/* It is the length of the whole list, so one member is enough to give it. A param may leave it
+ * empty, and 1e5 is a number too. */
+static status_t read_frames(reader_t *reader, const doc_node_t *member, job_input_t *input)
+{
+    const doc_node_t *node = doc_find(member, "frames");
+    char *text = NULL, *end = NULL;
+    status_t status = node && !doc_is_empty(node) ? read_text(reader, node, &text) : STATUS_OK;
+    if (status == STATUS_OK && text && *text) {
+        const double frames = strtod(text, &end);
+        if (*end || !(frames >= 1 && frames <= 0x1p48) || frames != floor(frames))
+            status = REFUSE_AT(reader, node, "'frames' is a whole number from 1 to 2^48, not '%s'",
+                               text);
+        else if (input->frames && input->frames != (int64_t)frames)
+            status = REFUSE_AT(reader, member, "'frames' must be the same for the whole list");
+        else
+            input->frames = (int64_t)frames;
+    }
+    free(text);
+    return status;
+}
+
 /* Every dataset of the first file, then of the second, and so on. */
 static status_t read_input_mapping(reader_t *reader, job_input_t *input, const doc_node_t *mapping)
 {
@@ -128,6 +150,7 @@ status_t read_input(reader_t *reader, const doc_node_t *key, const doc_node_t *v
                         &input->ignore_coordinates));
         TRY(read_field(reader, member, is_first, &input->field));
         TRY(read_default(reader, member, input));
+        TRY(read_frames(reader, member, input));
     }
     if (input->locations.count == 0)
         return REFUSE_AT(reader, value, "the list is empty");

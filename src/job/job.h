@@ -37,6 +37,7 @@ typedef struct {
     bool fill_missing;              /* `missing: fill` */
     bool stack;                     /* `stack: true` */
     bool ignore_coordinates;        /* `coordinates: ignore` */
+    int64_t frames;                 /* the length that axis 0 will reach, or 0 */
     char *field;                    /* or NULL */
     bool has_default;
     double default_value; /* stands in for a dataset that the files lack */

@@ -41,6 +41,7 @@ static const job_key_t keys[] = {
     {.section = IN_INPUT, .name = "stack", .form = "true"},
     {.section = IN_INPUT, .name = "field", .form = "NAME"},
     {.section = IN_INPUT, .name = "coordinates", .form = "ignore"},
+    {.section = IN_INPUT, .name = "frames", .form = "NUMBER"},
     {.section = IN_INPUT, .name = "default", .form = "NUMBER"},
 
     {.section = IN_KERNEL, .name = "cuda", .form = "PATH", .read = read_kernel_cuda},

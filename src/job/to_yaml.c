@@ -128,6 +128,8 @@ static void add_input(yaml_document_t *yaml, int inputs, const job_input_t *inpu
         else if (input->has_default)
             set(yaml, node, "default",
                 plain(yaml, format_short("%.17g", input->default_value).chars));
+        if (input->frames)
+            set(yaml, node, "frames", plain(yaml, format_short("%" PRId64, input->frames).chars));
         if (input->fill_missing)
             set(yaml, node, "missing", plain(yaml, "fill"));
         if (input->stack)

@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 #include "base/array.h"
+#include "io/input/follow.h"
 
 typedef enum { BACKEND_AUTO, BACKEND_CUDA, BACKEND_CPU } backend_choice_t;
 
@@ -61,6 +62,13 @@ typedef struct {
      * run save its work and stop. */
     _Atomic(const char *) stop_reason;
 } run_options_t;
+
+static inline follow_options_t options_following(const run_options_t *options)
+{
+    return (follow_options_t){.expects_writers = options->follow > 0,
+                              .seconds = options->follow,
+                              .stop_reason = &options->stop_reason};
+}
 
 static inline bool options_want_snapshots(const run_options_t *options)
 {

@@ -1,19 +1,17 @@
 #include "program/program.h"
 
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "io/conventions/grid_check.h"
 #include "io/hdf5/driver.h"
 #include "io/hdf5/opened_files.h"
 #include "io/hdf5/superblock.h"
-#include "io/input/presence.h"
 #include "io/output/formats/table.h"
 #include "io/output/hdf5/copy_check.h"
 #include "io/output/hdf5/output_file.h"
 #include "program/frame_results.h"
+#include "program/inputs.h"
 
 static status_t build_and_describe(program_t *program, diag_t *diag)
 {
@@ -32,54 +30,10 @@ status_t program_reconsider(program_t *program, diag_t *diag)
     return program_refuse_input(program, program->job->output, "output", diag);
 }
 
-/* A file may be missing on only one of the ranks' hosts. */
-static void name_host(diag_t *diag)
-{
-    char host[HOST_NAME_MAX + 1] = "";
-    const diag_t cause = *diag;
-    if (gethostname(host, sizeof host) != 0)
-        return;
-    *diag = (diag_t){0};
-    diag_record(diag, cause.status, "%s (on host %s)", cause.message, host);
-}
-
-static status_t open_input(const job_input_t *input, source_t **source, diag_t *diag)
-{
-    if (input->lent.name) {
-        *source = source_from_memory(input->lent.data, input->lent.dtype, &input->lent.shape);
-        return STATUS_OK;
-    }
-    const source_options_t options = {.missing = input->fill_missing ? MISSING_READS_AS_FILL
-                                                                     : MISSING_FAILS_WITH_ADVICE,
-                                      .stack = input->stack,
-                                      .ignore_coordinates = input->ignore_coordinates,
-                                      .field = input->field};
-    locations_t locations = {0};
-    status_t status = job_list_locations(input, &locations, diag);
-    bool absent = false;
-    if (status == STATUS_OK && input->has_default)
-        status = locations_are_absent(locations.items, locations.count, &absent, diag);
-    if (status == STATUS_OK && absent) {
-        if (!input->default_is_none)
-            diag_notice("%s has no %s, so the input %s is %g", locations.items[0].file,
-                        locations.items[0].dataset, input->name, input->default_value);
-        *source = source_from_memory(&input->default_value, DTYPE_FLOAT64, &(shape_t){0});
-    } else if (status == STATUS_OK) {
-        status = source_open(locations.items, locations.count, &options, source, diag);
-    }
-    if (status == STATUS_FAILED)
-        name_host(diag);
-    if (status != STATUS_OK)
-        diag_prefix(diag, "%s: ", input->origin);
-    locations_free(&locations);
-    return status;
-}
-
 static status_t open_and_index(program_t *program, diag_t *diag)
 {
     const job_t *job = program->job;
-    for (int64_t i = 0; i < job->inputs.count; i++)
-        TRY(open_input(&job->inputs.items[i], &program->inputs[i], diag));
+    TRY(inputs_open(job, &program->following, program->inputs, diag));
     TRY(build_and_describe(program, diag));
     for (int64_t i = 0; i < job->inputs.count; i++)
         TRY(source_index(program->inputs[i], diag));
@@ -87,10 +41,13 @@ static status_t open_and_index(program_t *program, diag_t *diag)
     return STATUS_OK;
 }
 
-status_t program_open(program_t *program, const job_t *job, diag_t *diag)
+status_t program_open(program_t *program, const job_t *job, follow_options_t following,
+                      diag_t *diag)
 {
-    *program = (program_t){
-        .job = job, .inputs = NEW(source_t *, job->inputs.count), .graph = graph_create()};
+    *program = (program_t){.job = job,
+                           .following = following,
+                           .inputs = NEW(source_t *, job->inputs.count),
+                           .graph = graph_create()};
     for (int64_t i = 0; i < job->datasets.count; i++)
         PUSH(program->results, (result_t){.dataset.path = job->datasets.items[i].path});
     file_set_t *outer = opened_files_record(&program->opened);
@@ -141,7 +98,10 @@ status_t program_check_inputs(const program_t *program, diag_t *diag)
 {
     for (int64_t i = 0; i < program->job->inputs.count; i++)
         TRY(source_check_unchanged(program->inputs[i], diag));
-    return STATUS_OK;
+    /* A file that has arrived since the start may have the output's name. */
+    return program->following.expects_writers
+               ? program_refuse_input(program, program->job->output, "output", diag)
+               : STATUS_OK;
 }
 
 static status_t refuse_opened_shards(const program_t *program, diag_t *diag)

@@ -1,12 +1,14 @@
 /* A job with its inputs open and its expressions turned into nodes. */
 #pragma once
 
+#include "io/input/follow.h"
 #include "io/posix/file.h"
 #include "lang/lang.h"
 #include "program/results.h"
 
 struct program {
     const job_t *job;
+    follow_options_t following;
     source_t **inputs;
     graph_t *graph;
     typed_job_t typed;
@@ -18,7 +20,8 @@ struct program {
 
 /* Opens and indexes the inputs, and gives the job its meaning. Close the program even on failure.
  */
-status_t program_open(program_t *program, const job_t *job, diag_t *diag);
+status_t program_open(program_t *program, const job_t *job, follow_options_t following,
+                      diag_t *diag);
 void program_close(program_t *program);
 
 /* Again, after conditions have been counted. */

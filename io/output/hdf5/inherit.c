@@ -57,7 +57,7 @@ static status_t check_shared(const source_t *like, const char *const *names, int
                              const char *what, bool *shared, diag_t *diag)
 {
     int64_t differing = 0;
-    TRY(source_compare_parts(like, names, count, &differing, diag));
+    TRY(source_compare_parts(like, 1, names, count, &differing, diag));
     *shared = differing == 0;
     const source_part_t *parts = like->parts.items;
     if (!*shared)

@@ -71,7 +71,8 @@ static status_t inherit(json_object *description, const output_dataset_t *datase
         if (!*attribute.string && attribute.count == 0)
             continue;
         hdf5_lock();
-        TRY(hdf5_leave(source_compare_parts(dataset->like, &names[i], 1, &differing, diag), diag));
+        TRY(hdf5_leave(source_compare_parts(dataset->like, 1, &names[i], 1, &differing, diag),
+                       diag));
         if (differing > 0)
             continue;
         json_object *list = json_object_new_array();

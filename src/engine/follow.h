@@ -1,0 +1,27 @@
+/* Running a job beside the writer of its inputs. */
+#pragma once
+
+#include "engine/pass.h"
+#include "engine/schedule.h"
+
+/* Collective. A run that was saved with --follow goes on that way, without waiting if the option is
+ * left out. */
+status_t follow_choose(comm_t *comm, const job_t *job, const run_options_t *options,
+                       follow_options_t *following, diag_t *diag);
+
+/* Without --follow: fails unless every input has all its `frames`. */
+status_t follow_require_all(const program_t *program, diag_t *diag);
+
+/* Lets through the tiles whose frames are there. When none has come for too long, it halts the
+ * ring and leaves the cause in the execution's `starved`. */
+typedef struct {
+    execution_t *execution;
+    const pass_t *pass;
+    const schedule_t *schedule;
+    ring_t *const *ring;
+    batch_t batch;
+    int64_t tiles; /* that it has let through */
+} follow_gate_t;
+
+/* For tile_gate_t. Free the gate's batch afterwards. */
+status_t follow_gate_available(void *context, int64_t *tiles, diag_t *diag);

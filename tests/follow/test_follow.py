@@ -1,0 +1,247 @@
+"""Which frames --follow takes from files in each state, and what it refuses."""
+
+import time
+
+import h5py
+import numpy as np
+import pytest
+from compare import assert_same
+from harness import PROGRAM, TIMEOUT, Stored, read_all
+from samples import DEFLATE, counts
+
+X = counts((12, 4, 6)) + np.uint16(1)
+SWMR = {"libver": ("v110", "v110")}
+GROWS = {"maxshape": (None, 4, 6), "chunks": (1, 4, 6)}
+FRAMES = {"file": "in.h5", "dataset": "/x", "frames": 12}
+GLOB = FRAMES | {"file": "in_*.h5"}
+
+
+def command(mill, x, expression="x", **others):
+    job = mill.job_file({"inputs": {"x": x, **others}, "datasets": {"/y": expression}})
+    return ["run", job, "-o", "out.h5", "--batch", 2, "--no-sync", "--resume"]
+
+
+def stops(mill, run, *mentions, seconds=0.1, **how):
+    outcome = mill.launch(*run, "--follow", seconds, **how)
+    assert outcome.status == 75 and not (mill.folder / "out.h5").exists(), str(outcome)
+    for words in mentions:
+        assert words in outcome.stderr, str(outcome)
+    return outcome
+
+
+def gives(mill, run, expected, *options):
+    outcome = mill.succeed(*run, *(options or ["--follow", TIMEOUT]))
+    assert_same(read_all(mill.folder / "out.h5")["y"], expected)
+    return outcome
+
+
+def save(mill, name, x, **storage):
+    with h5py.File(mill.folder / name, "w") as file:
+        file.create_dataset("x", data=x, **storage)
+
+
+def append(dataset, frames):
+    dataset.resize(len(dataset) + len(frames), axis=0)
+    dataset[-len(frames) :] = frames
+    dataset.flush()
+
+
+@pytest.mark.parametrize("grows", [False, True], ids=["presized", "resized-ahead"])
+def test_a_chunk_of_several_frames_counts_only_when_it_is_whole(mill, grows):
+    run = command(mill, FRAMES if grows else "in.h5:/x")
+    with h5py.File(mill.folder / "in.h5", "w", **SWMR) as file:
+        most = (None if grows else 12, 4, 6)
+        x = file.create_dataset("x", X.shape, X.dtype, chunks=(4, 2, 6), maxshape=most, **DEFLATE)
+        file.swmr_mode = True
+        x[:6] = X[:6]
+        x.flush()
+        stops(mill, run, "at 4 of 12 frames")
+        x[6:11] = X[6:11]
+        x.flush()
+        stops(mill, run, "at 8 of 12 frames", "once the file is closed")
+        x[11] = X[11]
+    assert "resuming" in gives(mill, run, X, "--report", "r.json").stderr
+
+
+def early():
+    creation = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+    creation.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
+    return {"chunks": (1, 4, 6), "dcpl": creation}
+
+
+@pytest.mark.parametrize(
+    "storage, swmr, cause",
+    [({}, True, "its layout"), (early(), True, "its layout"), (GROWS, False, "without SWMR")],
+    ids=["contiguous", "allocated-early", "no-swmr"],
+)
+def test_what_cannot_be_told_from_zeros_waits_for_the_file_to_be_closed(mill, storage, swmr, cause):
+    run = command(mill, "in.h5:/x")
+    with h5py.File(mill.folder / "in.h5", "w", **SWMR) as file:
+        x = file.create_dataset("x", X.shape, X.dtype, **storage)
+        x[:5] = X[:5]
+        if swmr:
+            file.swmr_mode = True
+        file.flush()
+        stops(mill, run, cause, "once")
+        x[5:] = X[5:]
+    gives(mill, run, X)
+
+
+def test_swmr_is_not_trusted_on_nfs_but_on_lustre(mill):
+    run, faulty = command(mill, FRAMES), PROGRAM.with_name("h5mill_faulty")
+    if not faulty.exists():
+        pytest.skip("needs h5mill_faulty")
+    with h5py.File(mill.folder / "in.h5", "w", **SWMR) as file:
+        x = file.create_dataset("x", data=X[:5], **GROWS)
+        file.swmr_mode = True
+        x.flush()
+        on_nfs = stops(mill, run, program=faulty, env={"H5MILL_FILE_SYSTEM": "0x6969"})
+        assert len(on_nfs.warnings) == 1 and "SWMR is not safe" in on_nfs.warnings[0]
+        stops(mill, run, "at 5 of 12", program=faulty, env={"H5MILL_FILE_SYSTEM": "0x0bd00bd0"})
+
+
+def test_a_mask_and_a_monitor_in_the_growing_file(mill):
+    monitor = FRAMES | {"dataset": "/monitor"}
+    run = command(
+        mill,
+        FRAMES,
+        "x * mask * gain / monitor[:, None, None] - x[0]",
+        mask="in.h5:/mask",
+        gain="in.h5:/gain",
+        monitor=monitor,
+    )
+    with h5py.File(mill.folder / "in.h5", "w", **SWMR) as file:
+        file["mask"], file["gain"] = X[0] % 2, 2.0
+        x = file.create_dataset("x", data=X[:9], **GROWS)
+        readings = file.create_dataset(
+            "monitor", data=np.arange(1.0, 6), maxshape=(None,), chunks=(1,)
+        )
+        file.swmr_mode = True
+        file.flush()
+        stops(mill, run, "in.h5:/monitor", "at 5 of 12 frames")
+        append(x, X[9:])
+        append(readings, np.arange(6.0, 13))
+        expected = X * (X[0] % 2) * 2.0 / np.arange(1.0, 13)[:, None, None] - X[0]
+        assert not gives(mill, run, expected).warnings
+
+
+def test_files_that_are_half_copied_or_out_of_order_are_waited_for(mill):
+    x = counts((12, 64, 64)) + np.uint16(1)
+    for part in range(3):
+        save(
+            mill,
+            f"whole_{part}.h5",
+            x[4 * part : 4 * part + 4],
+            maxshape=(None, 64, 64),
+            chunks=(1, 64, 64),
+        )
+    whole = [(mill.folder / f"whole_{part}.h5").read_bytes() for part in range(3)]
+    (mill.folder / "in_1.h5").write_bytes(whole[0])
+    (mill.folder / "in_2.h5").write_bytes(whole[1][:20000])
+    run = command(mill, GLOB)
+    stops(mill, run, "at 4 of 12 frames", "in_2.h5")
+
+    (mill.folder / "in_2.h5").unlink()
+    (mill.folder / "in_3.h5").write_bytes(whole[2])
+    follower = mill.start(*run, "--follow", TIMEOUT)
+    time.sleep(0.2)
+    with open(mill.folder / "in_2.h5", "wb", buffering=0) as file:
+        file.truncate(len(whole[1]))  # as some programs do before they copy
+        file.write(whole[1][:20000])
+        time.sleep(0.3)
+        file.write(whole[1][20000:])
+    outcome = mill.finish(follower)
+    assert outcome.status == 0 and not outcome.warnings, str(outcome)
+    assert_same(read_all(mill.folder / "out.h5")["y"], x)
+
+
+def test_a_writer_that_died_is_followed_by_the_next_file(mill):
+    with h5py.File(mill.folder / "live.h5", "w", **SWMR) as file:
+        x = file.create_dataset("x", data=X[:5], maxshape=(None, 4, 6), chunks=(2, 4, 6))
+        file.swmr_mode = True
+        x.flush()
+        (mill.folder / "in_1.h5").write_bytes((mill.folder / "live.h5").read_bytes())
+    run = command(mill, GLOB)
+    stops(mill, run, "at 4 of 12 frames")
+    save(mill, "in_2.h5", X[5:])
+    gives(mill, run, X, "--follow", 0.2)
+
+
+@pytest.mark.parametrize("interleaved", [False, True], ids=["blocks", "interleaved"])
+def test_a_virtual_master_whose_sources_arrive_or_grow(mill, interleaved):
+    rows = [np.s_[i::3] if interleaved else np.s_[4 * i : 4 * i + 4] for i in range(3)]
+    layout = h5py.VirtualLayout((12, 4, 8), X.dtype)
+    for i in range(3):
+        layout[rows[i], :, :6] = h5py.VirtualSource(f"part{i}.h5", "x", (4, 4, 6))
+    with h5py.File(mill.folder / "in.h5", "w", **SWMR) as file:
+        file.create_virtual_dataset("x", layout, fillvalue=9)
+    run = command(mill, "in.h5:/x")
+    save(mill, "part0.h5", X[rows[0]])
+    stops(mill, run, f"at {1 if interleaved else 4} of 12 frames", "part1.h5")
+    with h5py.File(mill.folder / "part1.h5", "w", **SWMR) as file:
+        x = file.create_dataset("x", data=X[rows[1]][:2], **GROWS)
+        file.swmr_mode = True
+        x.flush()
+        save(mill, "part2.h5", X[rows[2]])
+        stops(mill, run, f"at {7 if interleaved else 6} of 12 frames")
+        (mill.folder / "part2.h5").rename(mill.folder / "late.h5")
+        follower = mill.start(*run, "--follow", TIMEOUT)
+        time.sleep(0.1)
+        append(x, X[rows[1]][2:])
+        time.sleep(0.1)
+        (mill.folder / "late.h5").rename(mill.folder / "part2.h5")
+        outcome = mill.finish(follower)
+    assert outcome.status == 0, str(outcome)
+    assert_same(
+        read_all(mill.folder / "out.h5")["y"],
+        np.pad(X, [(0, 0), (0, 0), (0, 2)], constant_values=9),
+    )
+
+
+def test_another_acquisition_is_not_resumed(mill):
+    run = command(mill, GLOB)
+    save(mill, "in_1.h5", X[:4])
+    save(mill, "in_2.h5", X[4:8])
+    stops(mill, run, "at 8 of 12 frames")
+    assert mill.launch(*run).status == 75  # without --follow it goes on too, but does not wait
+    save(mill, "in_2.h5", X[4:8] * 2)
+    save(mill, "in_3.h5", X[8:])
+    mill.fail(
+        *run, "--follow", 1, status=2, mentions=["changed (the first 8 frames of the input x)"]
+    )
+
+
+def test_frames_without_follow_must_be_there_and_cut_off_the_rest(mill):
+    save(mill, "in_1.h5", X[:8])
+    mill.fail(*command(mill, GLOB), status=1, mentions=["8 of 12 frames", "--follow"])
+    outcome = gives(mill, command(mill, GLOB | {"frames": 5}), X[:5], "--quiet")
+    assert len(outcome.warnings) == 1 and "only the first 5" in outcome.warnings[0]
+
+
+def test_a_signal_ends_the_wait_for_the_first_file(mill):
+    follower = mill.start(*command(mill, FRAMES), "--follow", "inf")
+    while "waiting at no frames" not in follower.stderr.readline():
+        assert follower.poll() is None
+    follower.terminate()
+    assert mill.finish(follower).status == 75
+
+
+def test_what_cannot_be_followed_is_refused(mill):
+    def refused(x, status, words):
+        mill.fail(*command(mill, x), "--follow", 0.1, status=status, mentions=[words])
+
+    save(mill, "in_1.h5", X[:4])
+    refused("in_*.h5:/x", 2, "give the input 'frames'")
+    refused(GLOB | {"frames": 2.5}, 2, "'frames' is a whole number")
+    save(mill, "in_2.h5", X[4:].astype("i4"))
+    refused(GLOB, 1, "in_2.h5:/x: its type int32")
+    mill.save("in_2.h5", {"x": Stored(X[4:], {"scale_factor": 2})})
+    refused(GLOB, 1, "in_2.h5:/x: its units, packing")
+    with h5py.File(mill.folder / "in.h5", "w", **SWMR) as file:
+        file.create_dataset("x", (0, 4, 6), X.dtype, **GROWS)
+        file.swmr_mode = True
+        refused("in.h5:/x", 1, "give the input 'frames'")
+    with h5py.File(mill.folder / "in.h5", "w") as file:
+        file["/entry/instrument/detector/detectorSpecific/nimages"] = 3
+        file["/entry/data/data_000001"] = h5py.ExternalLink("in_1.h5", "/x")
+    refused("in.h5:/entry/data/data_*", 1, "announces 3 frames")
