@@ -124,15 +124,29 @@ static status_t claim_in_order(schedule_t *schedule, tile_answer_t *answer, int6
     return STATUS_OK;
 }
 
-/* No other rank can take a tile out of a ring. So once a rank at under half the mean speed has
- * started most of its part of the pass, in proportion to that speed, it runs one tile at a time. */
-static bool has_started_enough(const schedule_t *schedule)
+/* This rank's part of the tiles that all ranks have finished; 1 while that is unknown. */
+static double own_part(const schedule_t *schedule)
+{
+    comm_standing_t standing = comm_standing(schedule->comm);
+    if (standing.all < schedule->last_standing.all)
+        standing = schedule->last_standing;
+    return standing.all > 0 ? ((double)standing.own + 0.5) / (double)standing.all : 1;
+}
+
+/* At under half the mean speed. */
+static bool is_slow(void *context)
+{
+    const schedule_t *schedule = context;
+    return own_part(schedule) * comm_size(schedule->comm) < 0.5;
+}
+
+/* No other rank can take a tile out of a ring. So once a slow rank has started most of its part of
+ * the pass, it runs one tile at a time. */
+static bool has_started_enough(schedule_t *schedule)
 {
     const double most = 0.75; /* the others' counts lag, which flatters this rank */
-    const comm_standing_t standing = comm_standing(schedule->comm);
-    const double own = (double)standing.own + 0.5, all = (double)standing.all;
-    return 2 * own * comm_size(schedule->comm) < all && schedule->started > schedule->finished &&
-           (double)schedule->started + 1 > most * own / all * (double)schedule->count;
+    return schedule->started > schedule->finished && is_slow(schedule) &&
+           (double)schedule->started + 1 > most * own_part(schedule) * (double)schedule->count;
 }
 
 static status_t next_tile(void *context, tile_answer_t *answer, int64_t *tile, diag_t *diag)
@@ -184,6 +198,7 @@ tile_source_t schedule_source(schedule_t *schedule, schedule_kind_t kind)
             stealing_create(schedule->comm, schedule->unstarted, &schedule->finished);
     return (tile_source_t){.next = next_tile,
                            .finished = count_tile,
+                           .is_slow = kind == SCHEDULE_FIXED ? NULL : is_slow,
                            .answer = kind == SCHEDULE_FIXED ? NULL : answer_rank,
                            .context = schedule};
 }
@@ -210,6 +225,8 @@ status_t schedule_remaining(schedule_t *schedule, comm_t *comm, tile_spans_t *re
     remaining->count = 0;
     for (int rank = 0; rank < comm_size(comm); rank++)
         append_tiles(&schedule->all, unstarted[rank], remaining);
+    schedule->last_standing = (comm_standing_t){.own = schedule->finished,
+                                                .all = schedule->count - spans_count(remaining)};
     free(unstarted);
     return status;
 }

@@ -33,6 +33,7 @@ typedef struct {
     stealing_t *stealing;          /* which takes `unstarted` over */
     int64_t started;               /* by this rank, */
     _Atomic int64_t finished;      /* as these are */
+    comm_standing_t last_standing; /* at the end of the last interval */
 } schedule_t;
 
 /* Shares out a copy of `tiles`, as a fixed schedule. */

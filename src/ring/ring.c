@@ -37,6 +37,7 @@ struct ring {
     thread_t feeder_thread, submitter_thread;
     int64_t intervals; /* that have been finished */
     double first_read, deadline;
+    double pace; /* the feeder's latest estimate of the seconds for a batch */
 
     monitor_t lock; /* guards the rest */
     int64_t fed, submitted, taken, released;
@@ -152,18 +153,24 @@ static bool pause_for_source(ring_t *ring, double seconds)
     return goes_on && !*ring->task->stop_reason && clock_seconds() < ring->deadline;
 }
 
-/* Whether the interval has been halted, or the batches under way will last until its deadline at
- * the pace since batch `first`. Otherwise all ranks would wait while a slow one empties its ring.
+/* A slow rank holds the next tile back while the batches under way will last until the deadline.
+ * Otherwise all ranks would wait while it empties its ring. The interval began with batch `first`.
  */
-static bool is_full(ring_t *ring, int64_t first)
+static status_t ask_source(ring_t *ring, int64_t first, tile_answer_t *answer, int64_t *tile,
+                           diag_t *diag)
 {
+    const tile_source_t *source = &ring->task->tiles;
     const double now = clock_seconds();
     monitor_enter(&ring->lock);
     const int64_t done = ring->taken - first, under_way = ring->fed - ring->taken;
-    const bool halted = ring->halted;
     monitor_leave(&ring->lock);
-    const double pace = done > 0 ? (now - ring->first_read) / (double)done : 0;
-    return halted || now + pace * (double)under_way >= ring->deadline;
+    if (done > 0)
+        ring->pace = (now - ring->first_read) / (double)done;
+    *answer = TILE_WAIT;
+    if (ring->pace * (double)under_way > fmax(ring->deadline - now, 0) && source->is_slow &&
+        source->is_slow(source->context))
+        return STATUS_OK;
+    return source->next(source->context, answer, tile, diag);
 }
 
 /* Anything but TILE_READY ends the interval. Its first tile is asked for once even after the
@@ -171,14 +178,13 @@ static bool is_full(ring_t *ring, int64_t first)
 static status_t await_tile(ring_t *ring, int64_t first, tile_answer_t *answer, int64_t *tile,
                            diag_t *diag)
 {
-    const tile_source_t *source = &ring->task->tiles;
     *answer = TILE_WAIT;
-    if (ring->fed > first && is_full(ring, first))
+    if (ring->fed > first && (read_flag(ring, &ring->halted) || clock_seconds() >= ring->deadline))
         return STATUS_OK;
     double pause = FIRST_PAUSE_SECONDS;
-    TRY(source->next(source->context, answer, tile, diag));
+    TRY(ask_source(ring, first, answer, tile, diag));
     while (*answer == TILE_WAIT && pause_for_source(ring, pause)) {
-        TRY(source->next(source->context, answer, tile, diag));
+        TRY(ask_source(ring, first, answer, tile, diag));
         pause = fmin(2 * pause, LAST_PAUSE_SECONDS);
     }
     return STATUS_OK;

@@ -22,7 +22,7 @@ typedef struct {
 ring_t *ring_create(const ring_task_t *task);
 void ring_destroy(ring_t **handle);
 
-/* Begins an interval, which ends at about `deadline` by clock_seconds; its first tile is
+/* Begins an interval, in which tiles are started until `deadline` by clock_seconds; the first is
  * started in any case, if the source has it at once. A failure comes back from ring_next and
  * ring_finish. */
 void ring_start(ring_t *ring, double deadline);

@@ -21,6 +21,8 @@ typedef struct {
     status_t (*next)(void *context, tile_answer_t *answer, int64_t *tile, diag_t *diag);
     /* The consumer has released the tile. Its writes may go on until ring_finish returns. */
     void (*finished)(void *context, int64_t tile);
+    /* May be NULL. Whether this rank is far slower than others, which could run its tiles. */
+    bool (*is_slow)(void *context);
     /* For what other ranks' sources pass to comm_ask; NULL on all ranks or on none. */
     void (*answer)(void *context, int rank, comm_note_t *note);
     void *context;
