@@ -6,6 +6,7 @@ import socket
 import statistics
 import time
 
+import numpy as np
 import pytest
 from trial import NOTING_PIDS, Trial, at_pace, build_called, fault, logged_calls, wait_until
 
@@ -62,3 +63,12 @@ def test_a_job_may_be_suspended(mill):
             os.kill(process, number)
         time.sleep(pause)
     trial.assert_right(mill.finish(launcher))
+
+
+def test_ranks_may_wait_for_frames(mill):
+    mill.save("run_1.h5", {"x": np.ones((4, 8))})
+    inputs = {"x": {"file": "run_*.h5", "dataset": "/x", "frames": 8}}
+    job = mill.job_file({"inputs": inputs, "datasets": {"y": "sum(x, axis=0)"}})
+    options = ("--batch", 1, "--follow", 2 * TIMEOUT, "--rank-timeout", TIMEOUT)
+    outcome = mill.launch("run", job, "-o", "out.h5", *options, ranks=2)
+    assert outcome.status == 75, str(outcome)
