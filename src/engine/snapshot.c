@@ -23,6 +23,7 @@ struct snapshots {
     capture_t capture;
     snapshot_t latest;
     diag_t computing, writing;
+    bool has_written;
 
     bool *is_named; /* for each dataset: a notice has said that it is left out */
     bool has_warned;
@@ -122,15 +123,25 @@ static void compute(snapshots_t *snapshots)
     snapshot_free(&other);
 }
 
+/* A file that has taken the name since may be one that the detector has just delivered. */
+static status_t replace_file(snapshots_t *snapshots, diag_t *diag)
+{
+    const run_options_t *options = snapshots->execution->options;
+    TRY(snapshot_check_path(options->snapshot, options->overwrite && !snapshots->has_written,
+                            diag));
+    TRY(snapshot_write(options->snapshot, &snapshots->capture, &snapshots->latest, diag));
+    snapshots->has_written = true;
+    return STATUS_OK;
+}
+
 static void *make_snapshot(void *argument)
 {
     snapshots_t *snapshots = argument;
-    const char *path = snapshots->execution->options->snapshot;
     diag_sink_t quiet = {.deliver = pass_on_fatal, .user_data = diag_sink()};
     (void)diag_use_sink(&quiet);
     compute(snapshots);
-    if (path && snapshots->computing.status == STATUS_OK)
-        (void)snapshot_write(path, &snapshots->capture, &snapshots->latest, &snapshots->writing);
+    if (snapshots->execution->options->snapshot && snapshots->computing.status == STATUS_OK)
+        (void)replace_file(snapshots, &snapshots->writing);
     capture_free(&snapshots->capture);
     (void)diag_use_sink(quiet.user_data);
     snapshots->is_finished = true;

@@ -154,7 +154,7 @@ status_t capture_pass(execution_t *execution, const pass_t *pass, int64_t tiles,
     if (tiles == pass->tiles && read > 0)
         capture->frames_done = min64(all, read + max64(frames_of_steps(pass, 1) - 1, 0));
     for (int64_t i = 0; i < program->job->inputs.count; i++)
-        sort_input(pass, program->inputs[i], execution->options->follow > 0, capture);
+        sort_input(pass, program->inputs[i], program->following.expects_writers, capture);
     add_earlier_results(program, capture);
     for (const sink_t *sink = pass->sinks.items; sink < pass->sinks.items + pass->sinks.count;
          sink++) {

@@ -35,7 +35,7 @@ class _Ring:
         self._held = 0
         self._context = job.context(options)
         with job.loaded(self._context) as loaded:
-            self._context.check(lib.h5mill_batches_open(loaded, size, on_device, self._handle))
+            self._context.call(lib.h5mill_batches_open, loaded, size, on_device, self._handle)
         self.info = lib.h5mill_batches_describe(self._handle[0])
 
     def _release_returned(self) -> None:
@@ -49,7 +49,7 @@ class _Ring:
             raise Error("these batches belong to the process from which this one was forked")
         self._release_returned()
         batch = ffi.new("h5mill_lent_batch *")
-        self._context.check(lib.h5mill_batches_next(self._handle[0], ffi.NULL, batch))
+        self._context.call(lib.h5mill_batches_next, self._handle[0], ffi.NULL, batch)
         if not batch.data:
             return None
         # A caller that holds on to all other buffers gets a copy, so the ring can go on.

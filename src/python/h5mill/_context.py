@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 from types import TracebackType
 from typing import Any, TypedDict
 
+from ._interrupts import on_ctrl_c
 from ._library import Pointer, UsageError, Warning, error_of, ffi, from_c, lib, to_c
 from ._progress import ProgressBar
 from ._results import copy_results
@@ -124,6 +125,7 @@ class Context:
             raise UsageError(f"there is no option {min(unknown)!r}; see h5mill.Options")
         self.handle = lib.h5mill_context_create()
         self._listener = Listener(self.handle, options.get("progress"))
+        self._follows = options.get("follow") is not None
         self._user_data = ffi.new_handle(self._listener)
         if not is_quiet:
             lib.h5mill_on_message(self.handle, _ON_MESSAGE, self._user_data)
@@ -151,6 +153,14 @@ class Context:
         if not mpi or not isinstance(value, mpi.Intracomm) or value == mpi.COMM_NULL:
             raise UsageError(f"comm takes an mpi4py communicator, not {value!r}")
         self.check(lib.h5mill_set_comm(self.handle, ffi.cast("void *", mpi._addressof(value))))
+
+    def call(self, function: Any, *arguments: object) -> None:
+        """Calls and checks a function of the library that may wait for frames."""
+        if not self._follows:
+            return self.check(function(*arguments))
+        with on_ctrl_c(lambda: lib.h5mill_cancel(self.handle, ffi.NULL)):
+            status = function(*arguments)
+        return self.check(status)
 
     def check(self, status: int) -> None:
         """Gives the warnings of the last call, and raises its failure."""

@@ -77,9 +77,10 @@ def _give(job: Pointer, name: bytes, value: object) -> int:
 def _results(context: Context, function: Any, job: Job) -> Pointer:
     results = ffi.new("h5mill_results **")
     with job.loaded(context) as loaded:
-        status = function(loaded, results)
-        owned = ffi.gc(results[0], lib.h5mill_results_destroy)
-        context.check(status)
+        try:
+            context.call(function, loaded, results)
+        finally:
+            owned = ffi.gc(results[0], lib.h5mill_results_destroy)
     return owned
 
 
@@ -116,7 +117,7 @@ def describe_job(job: Job) -> Description:
 
 def run_job(job: Job, options: Mapping[str, Any]) -> dict[str, Any]:
     with job.context(options) as context, job.loaded(context) as loaded:
-        context.check(lib.h5mill_run(loaded))
+        context.call(lib.h5mill_run, loaded)
         report = lib.h5mill_report(context.handle)
         return dict(json.loads(from_c(report))) if report else {}
 
