@@ -5,13 +5,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/schedule.h"
+#include "engine/follow.h"
 
 struct batches {
     runner_t *runner;
     const execution_t *execution;
     batches_info_t info;
     schedule_t schedule;
+    follow_gate_t gate; /* so that no read waits for a frame, and holds up closing */
+    diag_t starved;
     ring_task_t task;
     ring_t *ring;     /* NULL for a dataset without elements */
     int64_t next_row; /* the first that has not been lent */
@@ -55,6 +57,14 @@ static void start_ring(batches_t *batches, const pass_t *pass)
         info->own_rows = min64(own.end * info->rows, rows) - info->first_row;
     }
     batches->next_row = info->first_row;
+    batches->gate = (follow_gate_t){.execution = execution,
+                                    .pass = pass,
+                                    .schedule = &batches->schedule,
+                                    .ring = &batches->ring,
+                                    .starved = &batches->starved};
+    if (execution->program->following.expects_writers)
+        batches->schedule.gate =
+            (tile_gate_t){.available = follow_gate_available, .context = &batches->gate};
     batches->task = (ring_task_t){.dev = execution->dev,
                                   .graph = execution->program->graph,
                                   .intermediates = &execution->program->intermediates,
@@ -111,6 +121,15 @@ static status_t select_device(const batches_t *batches, diag_t *diag)
     return dev->backend->select(dev->device, diag);
 }
 
+static status_t explain_early_end(const batches_t *batches, diag_t *diag)
+{
+    TRY(options_check_stop(batches->execution->options, diag));
+    if (batches->starved.status == STATUS_OK)
+        return FAIL(diag, "internal error: the ring has ended before its last batch");
+    *diag = batches->starved;
+    return diag->status;
+}
+
 static status_t take_batch(batches_t *batches, stream_t *stream, lent_batch_t *lent, diag_t *diag)
 {
     ring_batch_t *batch = NULL;
@@ -118,7 +137,7 @@ static status_t take_batch(batches_t *batches, stream_t *stream, lent_batch_t *l
     TRY(select_device(batches, diag));
     TRY(ring_next(batches->ring, is_all_streams(stream) ? NULL : stream, &batch, diag));
     if (!batch)
-        return FAIL(diag, "internal error: the ring has ended before its last batch");
+        return explain_early_end(batches, diag);
     PUSH(batches->held, batch);
     const batches_info_t *info = &batches->info;
     lent->data = data_of(batches, batch);
@@ -236,6 +255,7 @@ status_t batches_close(batches_t **handle, diag_t *diag)
         (void)program_check_inputs(execution->program, failure);
     const status_t status = comm_agree(execution->comm, repeat_failure(batches, diag), diag);
     runner_end_lending(batches->runner, status != STATUS_OK || ring_status != STATUS_OK);
+    batch_free(&batches->gate.batch);
     schedule_free(&batches->schedule);
     free(batches->held.items);
     free(batches->kept.items);

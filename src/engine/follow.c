@@ -89,7 +89,7 @@ status_t follow_gate_available(void *context, int64_t *tiles, diag_t *diag)
     }
     *tiles = gate->tiles;
     if (lacking && gate->tiles == next &&
-        follow_check_patience(lacking, &gate->execution->starved) != STATUS_OK)
+        follow_check_patience(lacking, gate->starved) != STATUS_OK)
         ring_halt(*gate->ring);
     return STATUS_OK;
 }

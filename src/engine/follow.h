@@ -13,12 +13,13 @@ status_t follow_choose(comm_t *comm, const job_t *job, const run_options_t *opti
 status_t follow_require_all(const program_t *program, diag_t *diag);
 
 /* Lets through the tiles whose frames are there. When none has come for too long, it halts the
- * ring and leaves the cause in the execution's `starved`. */
+ * ring and leaves the cause in `starved`. */
 typedef struct {
-    execution_t *execution;
+    const execution_t *execution;
     const pass_t *pass;
     const schedule_t *schedule;
     ring_t *const *ring;
+    diag_t *starved;
     batch_t batch;
     int64_t tiles; /* that it has let through */
 } follow_gate_t;

@@ -69,8 +69,11 @@ static status_t fill_sinks(execution_t *execution, const pass_t *pass, filling_t
                      .receives = writers_exchange(execution, pass),
                      .show = show,
                      .user_data = execution};
-    follow_gate_t gate = {
-        .execution = execution, .pass = pass, .schedule = &schedule, .ring = &drain.ring};
+    follow_gate_t gate = {.execution = execution,
+                          .pass = pass,
+                          .schedule = &schedule,
+                          .ring = &drain.ring,
+                          .starved = &execution->starved};
     if (execution->program->following.expects_writers)
         schedule.gate = (tile_gate_t){.available = follow_gate_available, .context = &gate};
     execution->starved = (diag_t){0};

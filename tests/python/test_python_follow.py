@@ -54,6 +54,8 @@ def test_batches_come_as_their_frames_do(write):
         if batch.index[0] == 4:
             break  # which does not wait for the rest
         write(8)
+    with pytest.raises(h5mill.Stopped, match="at 8 of 12 frames"):
+        list(x.batches(4, follow=0.05, backend=backend()))
 
 
 def test_a_writer_that_stops(write):
