@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -106,7 +107,6 @@ IDEAS = [
     Run("--buffers 1 --streams 1"),
     Run(without="pipelining"),
     Run(without="pinning"),
-    Run(without="gpu-decoding"),
 ]
 
 # name: the workload, its frames, the job, its check, h5mill's runs, and more for a GPU
@@ -125,8 +125,10 @@ def run_job(name, folder, arguments):
     on_gpu = arguments.backend == "cuda"
     source, warm_up = folder / "input.h5", folder / "short.h5"
     frames = max(1, round(frames * arguments.scale / w.DISTINCT)) * w.DISTINCT
-    decoded, stored = w.generate(workload, source, frames)
-    w.generate(workload, warm_up, max(w.DISTINCT, CORES))
+    with ProcessPoolExecutor(1) as pool:
+        short = pool.submit(w.generate, workload, warm_up, max(w.DISTINCT, CORES))
+        decoded, stored = w.generate(workload, source, frames)
+        short.result()
     os.sync()
     print(f"{name}: {frames} frames, {decoded / 1e9:.1f} GB decoded, ratio {decoded / stored:.1f}")
     libraries = arguments.peers.split(",") if hasattr(peer.Slab, job) else []

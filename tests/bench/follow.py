@@ -35,11 +35,11 @@ def write(path, writer, frames, rate, times):
     times[frames] = time.time()
 
 
-def watch(folder, follower, times):
+def watch(folder, running, times):
     """When the output appeared, and the age of the last frame of each snapshot when that did."""
     lags, seen = [], None
     while not (folder / "out.h5").exists():
-        assert follower.poll() in (None, 0)
+        assert running.poll() in (None, 0)
         live = folder / "live.h5"
         if live.exists() and live.stat().st_ino != seen:
             now, seen = time.time(), live.stat().st_ino
@@ -71,15 +71,15 @@ def measure(folder, writer, arguments):
     command += ["--set", "frames_at=/entry/data/data" + "_*" * (writer == "master")]
     command += ["-o", folder / "out.h5", "--follow", 60, "--snapshot", folder / "live.h5"]
     command += ["--backend", arguments.backend, "--quiet"]
-    follower = subprocess.Popen([str(word) for word in command])
+    running = subprocess.Popen([str(word) for word in command])
     times = multiprocessing.RawArray("d", frames + 1)
     writing = multiprocessing.get_context("fork").Process(
         target=write, args=(folder / "run.h5", writer, frames, arguments.rate, times)
     )
     writing.start()
-    complete, lags = watch(folder, follower, times)
+    complete, lags = watch(folder, running, times)
     writing.join()
-    assert follower.wait() == 0
+    assert running.wait() == 0
     check(folder / "out.h5", frames)
     rate = (frames - 1) / (times[frames - 1] - times[0])
     print(

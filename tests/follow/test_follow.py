@@ -143,14 +143,14 @@ def test_files_that_are_half_copied_or_out_of_order_are_waited_for(mill):
 
     (mill.folder / "in_2.h5").unlink()
     (mill.folder / "in_3.h5").write_bytes(whole[2])
-    follower = mill.start(*run, "--follow", TIMEOUT)
+    running = mill.start(*run, "--follow", TIMEOUT)
     time.sleep(0.2)
     with open(mill.folder / "in_2.h5", "wb", buffering=0) as file:
         file.truncate(len(whole[1]))  # as some programs do before they copy
         file.write(whole[1][:20000])
         time.sleep(0.3)
         file.write(whole[1][20000:])
-    outcome = mill.finish(follower)
+    outcome = mill.finish(running)
     assert outcome.status == 0 and not outcome.warnings, str(outcome)
     assert_same(read_all(mill.folder / "out.h5")["y"], x)
 
@@ -185,12 +185,12 @@ def test_a_virtual_master_whose_sources_arrive_or_grow(mill, interleaved):
         save(mill, "part2.h5", X[rows[2]])
         stops(mill, run, f"at {7 if interleaved else 6} of 12 frames")
         (mill.folder / "part2.h5").rename(mill.folder / "late.h5")
-        follower = mill.start(*run, "--follow", TIMEOUT)
+        running = mill.start(*run, "--follow", TIMEOUT)
         time.sleep(0.1)
         append(x, X[rows[1]][2:])
         time.sleep(0.1)
         (mill.folder / "late.h5").rename(mill.folder / "part2.h5")
-        outcome = mill.finish(follower)
+        outcome = mill.finish(running)
     assert outcome.status == 0, str(outcome)
     assert_same(
         read_all(mill.folder / "out.h5")["y"],
@@ -219,11 +219,11 @@ def test_frames_without_follow_must_be_there_and_cut_off_the_rest(mill):
 
 
 def test_a_signal_ends_the_wait_for_the_first_file(mill):
-    follower = mill.start(*command(mill, FRAMES), "--follow", "inf")
-    while "waiting at no frames" not in follower.stderr.readline():
-        assert follower.poll() is None
-    follower.terminate()
-    assert mill.finish(follower).status == 75
+    running = mill.start(*command(mill, FRAMES), "--follow", "inf")
+    while "waiting at no frames" not in running.stderr.readline():
+        assert running.poll() is None
+    running.terminate()
+    assert mill.finish(running).status == 75
 
 
 def test_what_cannot_be_followed_is_refused(mill):

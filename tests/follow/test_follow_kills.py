@@ -71,15 +71,15 @@ def test_pauses_and_kills_of_both_sides(mill, writer, ranks):
     run = ["run", job, "-o", "out.h5", "--batch", 3, "--resume", "--no-sync", "--report", "r.json"]
     dies_at = int(random.integers(20, 50))
 
-    follower = mill.start(
+    running = mill.start(
         *run, "--follow", TIMEOUT, ranks=ranks, env={"H5MILL_CHECKPOINT_SECONDS": "0.05"}
     )
     writing = start_writer(mill, writer, random, dies_at)
     while not (mill.folder / ".out.h5.journal").exists():
-        assert follower.poll() is None, str(mill.finish(follower))
+        assert running.poll() is None, str(mill.finish(running))
         time.sleep(0.01)
     time.sleep(random.uniform(0, 0.1))
-    kill_all(mill, follower)
+    kill_all(mill, running)
     writing.join()
 
     stopped = mill.launch(*run, "--follow", 0.2, ranks=ranks)
@@ -89,9 +89,9 @@ def test_pauses_and_kills_of_both_sides(mill, writer, ranks):
 
     for path in mill.folder.glob("run*.h5"):
         path.unlink()
-    follower = mill.start(*run, "--follow", TIMEOUT, ranks=ranks)
+    running = mill.start(*run, "--follow", TIMEOUT, ranks=ranks)
     start_writer(mill, writer, random).join()
-    finished = mill.finish(follower)
+    finished = mill.finish(running)
     assert finished.status == 0 and not finished.warnings, str(finished)
     assert "resuming" in finished.stderr and "starts again" not in finished.stderr, str(finished)
 
