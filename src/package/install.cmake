@@ -42,7 +42,7 @@ install(FILES ${PROJECT_SOURCE_DIR}/kernels/device/user_kernel.h
         DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/h5mill)
 # By pattern, because a checkout that has been worked in holds outputs and logs too.
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/jobs ${PROJECT_SOURCE_DIR}/slurm DESTINATION ${data}
-        FILES_MATCHING REGEX "\\.(yaml|schema\\.json|c|cu|h|sbatch)$")
+        FILES_MATCHING REGEX "\\.(yaml|schema\\.json|c|cu|h|py|sbatch)$")
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs TYPE DOC FILES_MATCHING REGEX "\\.(md|png|svg|ipynb)$")
 install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/LICENSE TYPE DOC)
 # h5mill's licence and that of the embedded font, under the name that Debian requires.

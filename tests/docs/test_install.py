@@ -44,7 +44,8 @@ def installed(mill, prefix, monkeypatch):
 def test_everything_is_there(prefix):
     for name in ["man/man1/h5mill.1", "bash-completion/completions/h5mill"]:
         assert "--backend" in (prefix / "share" / name).read_text().replace("\\-", "-")
-    shipped = {path for path in ROOT.glob("jobs/**/*.*") if path.suffix in (".yaml", ".c", ".json")}
+    kinds = (".yaml", ".c", ".json", ".py")
+    shipped = {path for path in ROOT.glob("jobs/**/*.*") if path.suffix in kinds}
     for path in [*shipped, *ROOT.glob("slurm/*.sbatch")]:
         assert (prefix / "share/h5mill" / path.relative_to(ROOT)).is_file()
     for path in [ROOT / "LICENSE", *pages.of(ROOT)]:

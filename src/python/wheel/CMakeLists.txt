@@ -26,7 +26,7 @@ install(TARGETS h5mill_wheel DESTINATION h5mill/bin)
 install(FILES _h5mill_command.py DESTINATION .)
 # droplets.yaml names its kernel by a path, which a wheel cannot know.
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/jobs DESTINATION ${SKBUILD_DATA_DIR}/share/h5mill
-        FILES_MATCHING REGEX "\\.(yaml|schema\\.json)$" REGEX "droplets|/kernels$" EXCLUDE)
+        FILES_MATCHING REGEX "\\.(yaml|py|schema\\.json)$" REGEX "droplets|/kernels$" EXCLUDE)
 install(FILES ${PROJECT_BINARY_DIR}/src/package/copyright DESTINATION ${SKBUILD_METADATA_DIR}/licenses)
 if(H5MILL_FETCHED)
   # An argument in brackets cannot be split or expanded again.
