@@ -34,6 +34,7 @@ ACCEPTED = [
     "datasets: {y: {expr: 'x[0]', compression: 'gzip:0', chunks: 2, like: }}",
     "datasets: {y: {expr: x * 1.5, dims: [a, b], fill_value: -999}, t: {text: a, attrs: {b: 1}}}",
     "inputs: {x: {file: in.h5, dataset: /x, stack: true, coordinates: ignore}}",
+    "inputs: {x: {file: in.h5, dataset: /x, frames: 2}}",
     "require: {x is empty: x.size > 0}",
     "attrs: {/: {title: a}, /entry: {}}",
     "copy: in.h5:/x",
@@ -52,6 +53,7 @@ REFUSED = [
     "inputs: {x: {file: in.h5, files_from: list.txt, dataset: /x}}",
     "inputs: {x: {file: in.h5, dataset: /x, stack: 2}}",
     "inputs: {x: {file: in.h5, dataset: /x, coordinates: skip}}",
+    "inputs: {x: {file: in.h5, dataset: /x, frames: 0}}",
     "require: [x.size > 0]",
     "attrs: {title: a}",
     "datasets: {y: {expr: x, text: a}}",
@@ -106,6 +108,11 @@ def test_the_schema_and_the_program_agree(complaints, mill, section):
     outcome = mill.launch("check", mill.job_file(job), "--backend", "cpu")
     assert outcome.status == (2 if section in REFUSED else 0), str(outcome)
     assert bool(complaints(job)) == (section in REFUSED), complaints(job)
+
+
+@pytest.mark.parametrize("name", ["p_*.tif", "a.TIFF", "a.zarr"])
+def test_an_input_of_another_format_needs_no_dataset(complaints, name):
+    assert not complaints(job_with(f"inputs: {{x: '{name}'}}"))
 
 
 def test_the_schema_has_the_keys_of_the_program_and_describes_them():
