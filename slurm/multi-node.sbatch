@@ -98,6 +98,7 @@ running=''
 if [[ -n $warned ]] && ((status == 128 + $(kill -l USR1))); then
     status=75
 fi
+# 75 means that the work is saved: after a signal, or after --follow has waited in vain.
 ((status == 75)) || exit "$status"
 
 # scancel stops the ranks with status 75 too, and a requeue would undo the cancellation.

@@ -19,10 +19,11 @@ static void add_options(text_t *text, command_id_t command)
 
 static void add_overview(text_t *text)
 {
-    text_add(text,
-             "h5mill evaluates NumPy-style expressions over HDF5 datasets too large for memory,\n"
-             "on as many GPUs as MPI gives it, or on the CPU.\n\n"
-             "Usage: [mpirun -n RANKS] h5mill COMMAND [OPTION]...\n\nCommands:\n");
+    text_add(
+        text,
+        "h5mill evaluates NumPy-style expressions over HDF5, TIFF and Zarr data too large for\n"
+        "memory, on as many GPUs as MPI gives it, or on the CPU.\n\n"
+        "Usage: [mpirun -n RANKS] h5mill COMMAND [OPTION]...\n\nCommands:\n");
     for (int i = 0; i < COMMAND_COUNT; i++)
         text_add(text, "  %-10s%s\n", commands[i].name, commands[i].summary);
     add_options(text, COMMAND_NONE);
@@ -31,7 +32,7 @@ static void add_overview(text_t *text)
     text_add(text,
              "\n'h5mill COMMAND --help' lists the options of a command.\n"
              "Exit status: 0 done; 1 bad data or a failure while running; 2 a wrong call or job;\n"
-             "75 stopped on a signal, to be continued with --resume.\n");
+             "75 stopped on a signal or by --follow, to be continued with --resume.\n");
 }
 
 void help_print(command_id_t command, FILE *out)

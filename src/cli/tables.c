@@ -13,7 +13,8 @@ const command_t commands[COMMAND_COUNT] = {
                        "when it is complete.",
             .examples = "  h5mill run job.yaml\n"
                         "  mpirun -n 4 h5mill run job.yaml --set scan=tooth.h5 -o corrected.h5\n"
-                        "  h5mill run job.yaml --each 'scan=scans/*.h5' --resume\n",
+                        "  h5mill run job.yaml --each 'scan=scans/*.h5' --resume\n"
+                        "  h5mill run job.yaml --follow 60 --snapshot live.h5\n",
         },
     [COMMAND_EVAL] =
         {
@@ -38,14 +39,14 @@ const command_t commands[COMMAND_COUNT] = {
             .usage = "JOB",
             .summary = "validate a job file and print its plan",
             .details = "Prints shapes, types, passes, bytes and memory. It needs no GPU, reads no "
-                       "bulk data and\nwrites nothing. It takes the options of run.",
+                       "bulk data and\nwrites no output. It takes the options of run.",
             .examples = "  h5mill check job.yaml\n"
                         "  h5mill check job.yaml --set scan=tooth.h5 --device-memory 8G\n",
         },
     [COMMAND_INFO] =
         {
             .name = "info",
-            .operand = "an HDF5 file",
+            .operand = "a file",
             .usage = "FILE",
             .summary = "list a file's datasets and how each would be read",
             .details =
@@ -184,7 +185,7 @@ const option_t options[] = {
      .value = "FILE.h5",
      .commands = JOBS,
      .receiver = FOR_CONTEXT,
-     .help = "write the reductions so far there, every two seconds"},
+     .help = "write the results so far there, every two seconds"},
     {.name = "--rank-timeout",
      .value = "SECONDS",
      .commands = JOBS,
