@@ -41,7 +41,7 @@ BLOCKS = [
     for page in pages.of(ROOT)
     for line, language, text in pages.code_blocks(page)
 ]
-# The first line of a job that the reader of a session is told to save.
+# The first line of a job that the reader of a page is told to save.
 SAVED_AS = re.compile(r"# (\w+\.yaml)\n")
 # What depends on the machine, the back end or the compressor's version, in a session's output.
 VARYING = [
@@ -141,6 +141,9 @@ def sample_files(mill):
         master["entry/data/data_000001"] = h5py.ExternalLink("run_1.h5", "/entry/data/data")
     job = code_block((ROOT / "docs/job-files.md").read_text(), "yaml")
     (mill.folder / "job.yaml").write_text(job)
+    # The two files of run_*.h5 are a whole acquisition, so that nothing is waited for.
+    job = code_block((ROOT / "docs/follow.md").read_text(), "yaml")
+    (mill.folder / "live.yaml").write_text(re.sub(r"frames: \d+", "frames: 16", job))
 
 
 def commands_in(language, text):
@@ -188,7 +191,7 @@ def run_commands(mill, commands):
     earlier.mkdir()
     samples = set(mill.folder.iterdir())
     for command in commands:
-        inputs = re.sub(r"(-o|--output|--report|--trace) \S+", "", command)
+        inputs = re.sub(r"(-o|--output|--report|--trace|--snapshot) \S+", "", command)
         # Not the hidden folders that the GPU's driver and other libraries keep in a home.
         for path in set(mill.folder.glob("[!.]*")) - samples:
             path.replace(earlier / path.name)
