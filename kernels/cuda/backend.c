@@ -1,10 +1,7 @@
 #include "kernels/cuda/backend.h"
 
-#include <cuda.h>
 #include <cuda_runtime_api.h>
-#include <dlfcn.h>
 #include <nvtx3/nvToolsExt.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,8 +10,10 @@
 #include "kernels/cuda/codecs.h"
 #include "kernels/cuda/compile.h"
 #include "kernels/cuda/copy.h"
+#include "kernels/cuda/driver.h"
 #include "kernels/cuda/fused.h"
 #include "kernels/cuda/generate.h"
+#include "kernels/cuda/module_cache.h"
 
 typedef struct {
     void *start;
@@ -39,41 +38,6 @@ typedef struct {
     LIST(CUmodule) fused_programs;
 } cuda_device_t;
 
-/* Found at run time, so that the program starts where there is no driver. */
-#define DRIVER_FUNCTIONS(X) \
-    X(cuGetErrorString)     \
-    X(cuCtxGetCurrent)      \
-    X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) X(cuLaunchKernel)
-#define AS_MEMBER(name) __typeof__(name) *name;
-static struct {
-    DRIVER_FUNCTIONS(AS_MEMBER)
-    CUresult (*cuCtxRecordEvent)(CUcontext, CUevent); /* NULL before CUDA 12.5 */
-    short_string_t problem;                           /* empty if all were found */
-} driver;
-
-static void refuse_after_fork(void)
-{
-    driver.problem = format_short("CUDA cannot be used in a fork of a process that has used it; "
-                                  "start the process with 'spawn'");
-}
-
-/* Runs once in a process, so all runs read the same unchanging table. */
-static void load_driver(void)
-{
-    void *library = dlopen("libcuda.so.1", RTLD_NOW);
-    if (!library) {
-        driver.problem = format_short("there is no NVIDIA driver");
-        return;
-    }
-#define LOAD(name)                                         \
-    if (!(*(void **)&driver.name = dlsym(library, #name))) \
-        driver.problem = format_short("the NVIDIA driver lacks %s", #name);
-    DRIVER_FUNCTIONS(LOAD)
-    *(void **)&driver.cuCtxRecordEvent = dlsym(library, "cuCtxRecordEvent");
-    if (pthread_atfork(NULL, NULL, refuse_after_fork) != 0)
-        diag_fatal("out of memory");
-}
-
 static status_t runtime_status(cudaError_t error, const char *call, diag_t *diag)
 {
     if (error == cudaSuccess)
@@ -81,26 +45,11 @@ static status_t runtime_status(cudaError_t error, const char *call, diag_t *diag
     return FAIL(diag, "%.*s failed: %s", (int)strcspn(call, "("), call, cudaGetErrorString(error));
 }
 
-static status_t driver_status(CUresult result, const char *call, diag_t *diag)
-{
-    const char *cause = NULL;
-    if (result == CUDA_SUCCESS)
-        return STATUS_OK;
-    if (driver.cuGetErrorString(result, &cause) != CUDA_SUCCESS)
-        cause = "unknown error";
-    return FAIL(diag, "%.*s failed: %s", (int)strcspn(call, "("), call, cause);
-}
-
 #define RUNTIME(call) runtime_status(call, #call, diag)
-#define DRIVER(call) driver_status(driver.call, #call, diag)
 
 static status_t cuda_count(int *count, diag_t *diag)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (pthread_once(&once, load_driver) != 0)
-        return FAIL(diag, "cannot load the NVIDIA driver");
-    if (*driver.problem.chars)
-        return FAIL(diag, "%s", driver.problem.chars);
+    TRY(cuda_driver_load(diag));
     const cudaError_t error = cudaGetDeviceCount(count);
     if (error == cudaSuccess && *count > 0)
         return STATUS_OK;
@@ -181,7 +130,7 @@ static status_t cuda_close(device_t *handle, diag_t *diag)
         free(module);
     }
     for (int64_t i = 0; i < device->fused_programs.count; i++)
-        failed |= DRIVER(cuModuleUnload(device->fused_programs.items[i])) != STATUS_OK;
+        failed |= module_cache_release(device->fused_programs.items[i], diag) != STATUS_OK;
     free(device->fused_programs.items);
     fused_free(&device->fused);
     free(device->streams.items);
@@ -280,7 +229,7 @@ static status_t cuda_event_record(stream_t *stream, event_t *event, diag_t *diag
 {
     if (!is_all_streams(stream))
         return RUNTIME(cudaEventRecord((cudaEvent_t)event, (cudaStream_t)stream));
-    if (!driver.cuCtxRecordEvent)
+    if (!cuda_driver.cuCtxRecordEvent)
         return RUNTIME(cudaDeviceSynchronize());
     CUcontext context = NULL;
     TRY(DRIVER(cuCtxGetCurrent(&context)));
@@ -379,7 +328,7 @@ static status_t load_new_programs(cuda_device_t *device, diag_t *diag)
 {
     for (int64_t i = device->fused_programs.count; i < device->fused.programs.count; i++) {
         CUmodule loaded = NULL;
-        TRY(DRIVER(cuModuleLoadData(&loaded, device->fused.programs.items[i].bytes)));
+        TRY(module_cache_acquire(&device->fused.programs.items[i], &loaded, diag));
         PUSH(device->fused_programs, loaded);
     }
     return STATUS_OK;

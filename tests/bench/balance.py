@@ -79,6 +79,7 @@ def compare(what, equal, slowed):
 
 
 def main(mill):
+    os.environ["H5MILL_TEST_BACKEND"] = backend()  # the one that h5mill_stressed paces
     print(f"{CORES} cores, back end {backend()}")
     small = (make_job(mill, "small.h5", 600, (8, 8)), "--batch", 1)
     equal = run(mill, *small, **paced())

@@ -125,6 +125,16 @@ print(*np.subtract(rounds(500), before))
     assert heap < 12_000 and objects < 400
 
 
+def test_kernels_outnumber_their_cache_and_outlive_a_reset_of_the_gpu(mill, x, gpu):
+    script = """
+import ctypes
+print(all((x[0] * gain).compute()[1] == gain for gain in [*range(140), 0, 139]))
+assert ctypes.CDLL("libcuda.so.1").cuDevicePrimaryCtxReset_v2(0) == 0
+print((x[0] * 139).compute()[1])
+"""
+    assert run_script(mill, START + script) == "True\n139.0\n"
+
+
 def test_ranks_share_a_run(mill, x):
     pytest.importorskip("mpi4py")
     script = """
