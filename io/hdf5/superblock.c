@@ -82,9 +82,7 @@ status_t superblock_refuse_expected_writer(file_t *file, diag_t *diag)
     if (expects_writers())
         TRY(superblock_writer(file, &writer, diag));
     if (writer != WRITER_NONE)
-        return REFUSE(diag,
-                      "it is still being written, and neither coordinates nor an input with a "
-                      "'default' can be followed");
+        return REFUSE(diag, "it is still being written, and coordinates cannot be followed");
     return STATUS_OK;
 }
 

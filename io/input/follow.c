@@ -37,6 +37,7 @@ static status_t poll_now(follow_t *follow, diag_t *diag)
     follow->obstacle = (diag_t){0};
     follow->budget = CHUNKS_A_POLL;
     follow->polls++;
+    follow->patience.found_chunks = false;
     hdf5_lock();
     const status_t status = has_length(follow) ? follow_advance(follow, &follow->obstacle)
                                                : follow_find_length(follow, &follow->obstacle);
@@ -46,7 +47,8 @@ static status_t poll_now(follow_t *follow, diag_t *diag)
     const double now = follow->last_poll = clock_seconds();
     const uint64_t seen = digest_changes(&files);
     free(files.items);
-    if (status == STATUS_OK || follow->ready > ready || seen != follow->files_seen)
+    if (status == STATUS_OK || follow->ready > ready || follow->patience.found_chunks ||
+        seen != follow->files_seen)
         follow->last_news = now;
     follow->files_seen = seen;
     follow->has_told &= follow->ready == ready;

@@ -53,8 +53,10 @@ static void note_wanted_rows(follow_t *follow, int64_t first_row)
     }
     for (int64_t i = extent_map_first_region(map, first_row); i < map->regions.count; i++) {
         growth_t *growth = map->regions.items[i].store->growth;
-        if (growth)
-            growth->wanted = max64(growth->wanted, region_reach(&map->regions.items[i]));
+        if (!growth)
+            continue;
+        growth->wanted = max64(growth->wanted, region_reach(&map->regions.items[i]));
+        growth->holds_frames = map->regions.items[i].axes[0].store_axis == 0;
     }
 }
 

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "io/hdf5/opened_files.h"
@@ -20,10 +21,11 @@ status_t growth_begin(store_t *store, const object_t *dataset, int64_t most_rows
 {
     bool is_open = false;
     TRY(writer_check(dataset->file, patience, &is_open, diag));
-    if (!store->path || (store->kind == STORE_FILL && store->absent_chunks == 0))
+    const bool lacks_storage = store->kind == STORE_FILL && !store->is_virtual;
+    if (!store->path || (lacks_storage && store->absent_chunks == 0))
         return STATUS_OK; /* it has no elements */
-    patience->met_unwritten |= store->kind == STORE_FILL;
-    if (store->kind == STORE_FILL || (store->kind == STORE_MEMORY && is_open))
+    patience->met_unwritten |= lacks_storage;
+    if (lacks_storage || (store->kind == STORE_MEMORY && is_open))
         return FAIL(diag, "it has not been written yet");
 
     hsize_t most[H5S_MAX_RANK] = {0};
@@ -36,6 +38,10 @@ status_t growth_begin(store_t *store, const object_t *dataset, int64_t most_rows
     const bool can_grow = (store->chunked || store->is_virtual) && most[0] > (hsize_t)extent;
     if (can_grow && most_rows == 0 && (store->is_virtual || (is_open && extent == 0)))
         return REFUSE(diag, "it can grow; give the input 'frames', the length that it will reach");
+    /* Some writers close the file after each frame. */
+    if (can_grow && most_rows == 0 && !is_open && patience->expects_writers &&
+        file_quiet_seconds(dataset->file) < patience_settling_seconds(patience))
+        return FAIL(diag, "it has just changed and may grow further, since it has no 'frames'");
     if (can_grow && most_rows > extent)
         store->shape.extent[0] = most[0] < (hsize_t)most_rows ? (int64_t)most[0] : most_rows;
     if (store->is_virtual)
@@ -80,15 +86,21 @@ typedef struct {
     bool is_open;      /* for a writer that may be alive */
     bool is_final;     /* `rows` will not rise */
     int64_t rows;      /* those of the wanted ones that the dataset's extent covers */
+    bool has_doubts;   /* that have been waited out */
     int64_t next_hole; /* in the file */
 } look_t;
+
+static status_t wait_out(look_t *look, const char *sign, diag_t *diag)
+{
+    look->has_doubts = true;
+    return patience_wait_out(look->patience, look->dataset.file, sign, diag);
+}
 
 /* Some programs that copy a file give it its size first, and then fill it in. */
 static status_t refuse_hole(look_t *look, const chunk_place_t *place, diag_t *diag)
 {
     file_t *file = look->dataset.file;
-    if (look->is_open || place->address + place->bytes <= look->next_hole ||
-        file_quiet_seconds(file_identity(file)) >= patience_settling_seconds(look->patience))
+    if (look->is_open || look->has_doubts || place->address + place->bytes <= look->next_hole)
         return STATUS_OK;
     int descriptor = -1;
     TRY(file_acquire(file, &descriptor, diag));
@@ -98,8 +110,29 @@ static status_t refuse_hole(look_t *look, const chunk_place_t *place, diag_t *di
     if (look->next_hole < 0)
         return FAIL_ERRNO(diag, cause, "cannot examine the file");
     return look->next_hole < place->address + place->bytes
-               ? FAIL(diag, "the file has a hole there, as if it were being copied")
+               ? wait_out(look, "its data has a hole", diag)
                : STATUS_OK;
+}
+
+/* A writer that closes its file after each frame leaves no sign of being at work. Where frames have
+ * storage before they are written, only their values can tell. */
+static status_t refuse_blank_end(look_t *look, diag_t *diag)
+{
+    const store_t *store = look->store;
+    const int64_t size = dtype_size(store->element.dtype), start[MAX_RANK] = {look->rows - 1};
+    shape_t frame = store->shape;
+    frame.extent[0] = 1;
+    const int64_t bytes = shape_count(&frame) * size;
+    void *values = NULL;
+    TRY(mem_bulk(bytes, "a frame", &values, diag));
+    const status_t status =
+        store_read_dataset(store, look->dataset.id, start, &frame, values, diag);
+    element_normalise(&store->element, values, bytes);
+    const bool is_blank = memcmp(values, store->fill, (size_t)size) == 0 &&
+                          memcmp(values, (char *)values + size, (size_t)(bytes - size)) == 0;
+    free(values);
+    TRY(status);
+    return is_blank ? wait_out(look, "its last frame holds only the fill value", diag) : STATUS_OK;
 }
 
 /* Finds the chunks behind the readable rows. Counts in `layers` those along axis 0 that are whole,
@@ -111,7 +144,9 @@ static status_t find_layers(look_t *look, int64_t end, int64_t *layers, int64_t 
     const int64_t in_layer = store_chunks_in_layer(look->store);
     store_t present = *look->store; /* its edge decides which chunks may be unfiltered */
     present.shape.extent[0] = min64(growth->extent, present.shape.extent[0]);
-    for (int64_t found = 0; *layers < end && (*budget > 0 || found < 2); ++*layers, found++) {
+    /* So many are needed for trusted_layers to get any further. */
+    const int64_t least = present.kind == STORE_HDF5 ? end : *layers + 2;
+    for (; *layers < end && (*budget > 0 || *layers < least); ++*layers) {
         for (int64_t chunk = *layers * in_layer; chunk < (*layers + 1) * in_layer; chunk++) {
             chunk_place_t **page = &growth->pages[chunk / PLACES_IN_PAGE];
             if (!*page)
@@ -132,6 +167,14 @@ static status_t find_layers(look_t *look, int64_t end, int64_t *layers, int64_t 
 static bool is_constant(const look_t *look)
 {
     return look->patience->is_constant && !look->patience->met_unwritten;
+}
+
+static bool may_end_unwritten(const look_t *look)
+{
+    const store_t *store = look->store;
+    return look->patience->expects_writers && !look->patience->is_constant && !look->is_open &&
+           store->growth->holds_frames && store->shape.rank > store->field.array.rank &&
+           (store->growth->is_preallocated || store->chunk.extent[0] > 1);
 }
 
 /* A chunk of several frames is on the disk from its first frame on, and may move with each later
@@ -186,6 +229,7 @@ static status_t count_rows(look_t *look, int64_t *rows, int64_t *budget, diag_t 
     int64_t layers = ceil_div(growth->rows, height);
     const status_t status = find_layers(look, end, &layers, budget, diag);
     *rows = max64(*rows, min64(trusted_layers(look, layers) * height, look->rows));
+    look->patience->found_chunks |= layers > growth->layers_seen;
     growth->layers_seen = layers;
     return status;
 }
@@ -211,11 +255,29 @@ static status_t read_extent(look_t *look, diag_t *diag)
     return STATUS_OK;
 }
 
+/* A writer may create the file anew, with other settings, before it takes the first frame. */
+static status_t require_same_storage(const look_t *look, diag_t *diag)
+{
+    const store_t *store = look->store;
+    store_t *now = NULL;
+    if (file_identity_same_version(file_identity(look->dataset.file), file_identity(store->file)))
+        return STATUS_OK;
+    TRY(store_open(&look->dataset, store->member, &now, diag));
+    const bool is_same = now->kind == store->kind && now->chunked == store->chunked &&
+                         now->element.dtype == store->element.dtype &&
+                         now->element.swapped == store->element.swapped &&
+                         shape_equal(&now->chunk, &store->chunk) &&
+                         memcmp(&now->pipeline, &store->pipeline, sizeof now->pipeline) == 0 &&
+                         (now->chunked || now->places->address == store->places->address);
+    store_close(&now);
+    return is_same ? STATUS_OK : REFUSE(diag, "it was created anew while it was being followed");
+}
+
 /* A writer that dies leaves its file marked as open, and its successor starts the next one. */
 static bool is_abandoned(const file_t *file, const file_t *successor)
 {
     return successor && !file_identity_equal(file_identity(successor), file_identity(file)) &&
-           file_quiet_seconds(file_identity(successor)) <= file_quiet_seconds(file_identity(file));
+           file_quiet_seconds(successor) <= file_quiet_seconds(file);
 }
 
 static status_t accept_rows(const look_t *look, int64_t rows, diag_t *diag)
@@ -223,6 +285,7 @@ static status_t accept_rows(const look_t *look, int64_t rows, diag_t *diag)
     store_t *store = look->store;
     growth_t *growth = store->growth;
     if (growth->rows == 0 && rows > 0) { /* no reader has the store yet */
+        TRY(require_same_storage(look, diag));
         file_close(&store->file);
         store->file = file_share(look->dataset.file);
         if (store->chunked)
@@ -234,7 +297,7 @@ static status_t accept_rows(const look_t *look, int64_t rows, diag_t *diag)
     /* Other files may get their metadata later, which leaves whole chunks where they are. */
     const bool ends_short = rows < growth->wanted;
     if (!look->is_open && !look->patience->is_constant && !growth->finished &&
-        (!growth->has_been_awaited || ends_short || store->chunk.extent[0] > 1))
+        (!growth->has_been_awaited || look->has_doubts || ends_short || store->chunk.extent[0] > 1))
         growth->finished = file_share(look->dataset.file);
     growth->wanted = rows;
     return STATUS_OK;
@@ -249,8 +312,7 @@ static status_t look_into(look_t *look, file_t *file, const file_t *successor, i
         return REFUSE(diag, "the file was replaced while it was being followed");
     bool was_open = false, is_open = false;
     TRY(writer_check(file, look->patience, &was_open, diag));
-    growth->may_have_ended =
-        !was_open || file_quiet_seconds(file_identity(file)) >= look->patience->seconds / 2;
+    growth->may_have_ended = !was_open || file_quiet_seconds(file) >= look->patience->seconds / 2;
     look->is_open = was_open && !(growth->may_have_ended && is_abandoned(file, successor));
     TRY(object_reopen(file, store->path, &look->dataset, diag));
     TRY(read_extent(look, diag));
@@ -260,7 +322,14 @@ static status_t look_into(look_t *look, file_t *file, const file_t *successor, i
 
     int64_t rows = growth->rows;
     diag_t obstacle = {0};
-    const bool is_held_up = count_rows(look, &rows, budget, &obstacle) != STATUS_OK;
+    (void)count_rows(look, &rows, budget, &obstacle);
+    /* A SWMR writer extends a dataset as it goes, and closes the file only once. */
+    const bool has_ended = growth->can_grow && growth->was_seen_open && !was_open;
+    if (rows > growth->rows && (rows == look->rows || growth->is_preallocated) && !has_ended &&
+        may_end_unwritten(look) && refuse_blank_end(look, &obstacle) != STATUS_OK)
+        rows = growth->rows;
+    const bool is_held_up = obstacle.status != STATUS_OK;
+    growth->was_seen_open |= was_open;
     growth->has_been_awaited |= look->is_open || is_held_up || !look->is_final;
     if (!was_open) /* as with a seqlock: no writer may have come meanwhile */
         TRY(writer_check(file, look->patience, &is_open, diag));

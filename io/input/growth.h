@@ -15,9 +15,11 @@ typedef struct growth {
     int64_t wanted; /* the rows that the input takes of it */
     int64_t extent; /* the dataset's rows when it was last looked at */
     bool can_grow;
+    bool holds_frames;     /* along its axis 0, and is not itself one frame */
     bool is_bounded;       /* by `frames`; otherwise to grow is an error */
     bool is_preallocated;  /* so storage does not show what has been written */
     bool has_been_awaited; /* it was once seen unfinished */
+    bool was_seen_open;    /* under SWMR */
     bool may_have_ended;   /* its writer has closed the file, or has long been silent */
     int64_t layers_seen;   /* of chunks along axis 0, in the last look */
     int64_t poll;          /* the number of the one in which that was */

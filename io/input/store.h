@@ -138,6 +138,11 @@ void store_blame(const store_t *store, int64_t chunk, diag_t *diag);
 status_t store_read_box(const store_t *store, const int64_t *start, const shape_t *count,
                         void *buffer, diag_t *diag);
 
+/* The same for any chunked or contiguous store, from its open dataset and under the HDF5 lock. The
+ * elements are not normalised, and those that were never written may be left as they are. */
+status_t store_read_dataset(const store_t *store, hid_t dataset, const int64_t *start,
+                            const shape_t *count, void *buffer, diag_t *diag);
+
 /* The last few datasets stay open. This one is valid until the HDF5 lock is given up. */
 status_t store_borrow_dataset(const store_t *store, const object_t **dataset, diag_t *diag);
 /* Closes them all. */

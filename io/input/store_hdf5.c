@@ -62,12 +62,9 @@ status_t store_borrow_dataset(const store_t *store, const object_t **dataset, di
     return STATUS_OK;
 }
 
-static status_t read_box(const store_t *store, const int64_t *start, const shape_t *count,
-                         void *buffer, diag_t *diag)
+status_t store_read_dataset(const store_t *store, hid_t dataset, const int64_t *start,
+                            const shape_t *count, void *buffer, diag_t *diag)
 {
-    const object_t *borrowed = NULL;
-    TRY(store_borrow_dataset(store, &borrowed, diag));
-    const hid_t dataset = borrowed->id;
     SCOPED const hid_t stored_type = H5Dget_type(dataset);
     SCOPED hid_t type = H5I_INVALID_HID;
     TRY(field_select(stored_type, store->member, &(field_t){0}, &(element_t){0}, &type, diag));
@@ -82,6 +79,14 @@ static status_t read_box(const store_t *store, const int64_t *start, const shape
         hdf5_trouble()->status != STATUS_OK)
         return FAIL_H5(diag, "HDF5 cannot read it");
     return STATUS_OK;
+}
+
+static status_t read_box(const store_t *store, const int64_t *start, const shape_t *count,
+                         void *buffer, diag_t *diag)
+{
+    const object_t *borrowed = NULL;
+    TRY(store_borrow_dataset(store, &borrowed, diag));
+    return store_read_dataset(store, borrowed->id, start, count, buffer, diag);
 }
 
 /* Tries the chunks of a box that has failed one by one; -1 if that shows nothing. */

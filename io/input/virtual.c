@@ -24,6 +24,7 @@ typedef struct {
     extent_map_t *map;
     void **origins; /* a search tree, so that each source is opened once */
     bool awaits;    /* a missing source is yet to come */
+    int64_t rows;   /* that it has now; the map of a followed one may have more */
     bool resolved, warned;
 } resolver_t;
 
@@ -318,6 +319,16 @@ static status_t add_mapping(resolver_t *resolver, hid_t creation, size_t index, 
     return goes_on ? open_origin(resolver, &mapping, blocks, &skipped, diag) : STATUS_OK;
 }
 
+/* What lies beyond all mappings will never be written, and is no gap between them. */
+static void end_with_mappings(const resolver_t *resolver)
+{
+    extent_map_t *map = resolver->map;
+    int64_t end = resolver->rows;
+    for (int64_t i = 0; i < map->regions.count; i++)
+        end = max64(end, map->regions.items[i].axes[0].start + map->regions.items[i].axes[0].count);
+    map->shape.extent[0] = end;
+}
+
 static status_t resolve(resolver_t *resolver, const store_t *store, hid_t creation, diag_t *diag)
 {
     const int64_t first_source = resolver->open_files->stores.count;
@@ -325,6 +336,10 @@ static status_t resolve(resolver_t *resolver, const store_t *store, hid_t creati
     TRY_H5(H5Pget_virtual_count(creation, &count), "cannot read its mappings");
     for (size_t index = 0; index < count; index++)
         TRY(add_mapping(resolver, creation, index, diag));
+    const bool lacks_sources =
+        resolver->awaits && resolver->open_files->following.known_rows < INT64_MAX;
+    if (resolver->resolved && !lacks_sources)
+        end_with_mappings(resolver);
     store_t *gaps = store_create(STORE_FILL, store->element.dtype, &store->shape);
     memcpy(gaps->fill, store->fill, sizeof gaps->fill);
     PUSH(resolver->open_files->stores, gaps);
@@ -392,6 +407,7 @@ status_t extent_map_open(const object_t *dataset, open_files_t *open_files, exte
     for (int64_t i = 0; i < store->segments.count; i++)
         PUSH(open_files->files, file_identity(store->segments.items[i].file));
     following_t *following = &open_files->following;
+    const int64_t rows = shape_rows(&store->shape);
     if (following->patience)
         TRY(growth_begin(store, dataset, following->most_rows, following->patience, diag));
     else
@@ -410,6 +426,7 @@ status_t extent_map_open(const object_t *dataset, open_files_t *open_files, exte
     resolver_t resolver = {.dataset = dataset,
                            .origins = awaits ? &following->sources : &origins,
                            .awaits = awaits,
+                           .rows = rows,
                            .open_files = open_files,
                            .map = map,
                            .resolved = store->shape.rank > 0 && !store->element.converted};

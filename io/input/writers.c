@@ -10,9 +10,25 @@ double patience_settling_seconds(const patience_t *patience)
     return fmin(patience->seconds / 2, 10);
 }
 
-double file_quiet_seconds(file_identity_t file)
+double file_quiet_seconds(const file_t *file)
 {
-    return seconds_since(file.seconds, file.nanoseconds);
+    const file_identity_t identity = file_identity(file);
+    return seconds_since(identity.seconds, identity.nanoseconds);
+}
+
+status_t patience_wait_out(patience_t *patience, const file_t *file, const char *sign, diag_t *diag)
+{
+    enum { LONGEST_WAIT = 300, OLD = 3600 };
+    const double quiet = file_quiet_seconds(file);
+    if (!patience->expects_writers || quiet >= OLD)
+        return STATUS_OK;
+    if (quiet < fmin(patience->seconds / 2, LONGEST_WAIT))
+        return FAIL(diag, "%s, so it may not be finished", sign);
+    if (!patience->warned_of_doubt)
+        diag_warn("%s has stopped changing, and is read as finished although %s", file_path(file),
+                  sign);
+    patience->warned_of_doubt = true;
+    return STATUS_OK;
 }
 
 /* SWMR relies on readers seeing writes in their order, which a client's cache can break. */

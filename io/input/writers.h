@@ -10,13 +10,19 @@ typedef struct {
     /* A mask or a dark field, which is written in one go. It is taken from a file that is still
      * open as soon as all of it has storage. */
     bool is_constant;
-    bool met_unwritten, warned_of_network;
+    bool found_chunks; /* in this poll: that is news, even if they cannot be trusted yet */
+    bool met_unwritten, warned_of_network, warned_of_doubt;
 } patience_t;
 
-/* How long a sign of disorder is waited out: a gap in a numbering, or a hole in a file. */
+/* How long a file may be expected to take to appear, or to be opened again. */
 double patience_settling_seconds(const patience_t *patience);
 /* Since the file was last written to. */
-double file_quiet_seconds(file_identity_t file);
+double file_quiet_seconds(const file_t *file);
+
+/* For a `sign` that a closed file is unfinished, which a finished one may show too. Fails until the
+ * file has long been quiet, and then warns unless it is old. */
+status_t patience_wait_out(patience_t *patience, const file_t *file, const char *sign,
+                           diag_t *diag);
 
 /* Fails unless the file can be read now. It may then still be open for a SWMR writer. Expects the
  * HDF5 lock to be held. */

@@ -134,8 +134,13 @@ static summary_t summarise(const execution_t *execution, const rank_report_t *ra
         busiest = summary.sum.busy[stage] > summary.sum.busy[busiest] ? stage : busiest;
     const bool is_short =
         fmax(summary.sum.streaming, summary.sum.busy[busiest]) < summary.seconds / 3;
-    summary.bottleneck = stage_name(is_short ? STAGE_SETUP : busiest);
-    if (is_short)
+    const bool kept_up =
+        execution->options->follow > 0 && summary.sum.busy[busiest] < summary.seconds / 3;
+    const stage_t limit = is_short ? STAGE_SETUP : busiest;
+    summary.bottleneck = stage_name(kept_up ? STAGE_READ : limit);
+    if (kept_up)
+        summary.advice = "it kept up with the frames as they came";
+    else if (is_short)
         summary.advice = "larger jobs would help, or --each, which starts once for many files";
     else if (busiest == STAGE_WRITE)
         summary.advice = advise_on_writing(&summary.sum, execution->format);

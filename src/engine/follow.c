@@ -1,8 +1,10 @@
 #include "engine/follow.h"
 
 #include "checkpoint/identity.h"
+#include "io/hdf5/superblock.h"
 #include "io/input/growth.h"
 #include "io/journal/journal_file.h"
+#include "io/output/hdf5/copy.h"
 
 static status_t was_following(const char *output, bool *followed, diag_t *diag)
 {
@@ -40,6 +42,65 @@ status_t follow_require_all(const program_t *program, diag_t *diag)
         }
     }
     return STATUS_OK;
+}
+
+/* Any other trouble is for the copy itself to report. */
+static bool is_being_written(const output_copy_t *copy, file_identity_t *version)
+{
+    object_t from = {0};
+    file_t *file = NULL;
+    writer_t writer = WRITER_NONE;
+    diag_t ignored = {0};
+    hdf5_lock();
+    if (copy_open_source(copy, NULL, &from, &ignored) == STATUS_OK)
+        file = file_share(from.file);
+    if (file || file_open(copy->from.file, &file, &ignored) == STATUS_OK) {
+        *version = file_identity(file);
+        (void)superblock_writer(file, &writer, &ignored);
+    }
+    file_close(&file);
+    object_close(&from);
+    hdf5_unlock();
+    return writer != WRITER_NONE;
+}
+
+static status_t await_copy(const execution_t *execution, const output_copy_t *copy, diag_t *diag)
+{
+    const double seconds = execution->program->following.seconds;
+    const double begin = clock_seconds();
+    double last_news = begin;
+    bool has_told = false;
+    for (file_identity_t before = {0}, now = {0}; is_being_written(copy, &now); before = now) {
+        if (!file_identity_same_version(now, before))
+            last_news = clock_seconds();
+        TRY(options_check_stop(execution->options, diag));
+        if (!nap_within(last_news, seconds)) {
+            diag_record(diag, STATUS_STOPPED,
+                        "stopped after %g s without news (%s:%s is copied only once the file is "
+                        "closed)",
+                        seconds, copy->from.file, copy->from.dataset);
+            return STATUS_STOPPED;
+        }
+        if (!has_told && clock_seconds() - begin >= 10) {
+            diag_notice("waiting for %s to be closed, to copy from it", copy->from.file);
+            has_told = true;
+        }
+    }
+    return STATUS_OK;
+}
+
+status_t follow_await_copies(execution_t *execution, diag_t *diag)
+{
+    const job_t *job = execution->program->job;
+    if (!execution->program->following.expects_writers || !job->output)
+        return STATUS_OK;
+    diag_t stop = {0};
+    for (int64_t i = 0; i < job->copies.count && stop.status == STATUS_OK; i++)
+        (void)await_copy(execution, &job->copies.items[i], &stop);
+    if (comm_agree(execution->comm, stop.status, &stop) == STATUS_STOPPED)
+        TRY(checkpoint_save(&execution->checkpoint, clock_seconds(), diag));
+    *diag = stop;
+    return stop.status;
 }
 
 /* The frames of its source that a load needs; picked rows may be any. */

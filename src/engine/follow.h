@@ -12,6 +12,10 @@ status_t follow_choose(comm_t *comm, const job_t *job, const run_options_t *opti
 /* Without --follow: fails unless every input has all its `frames`. */
 status_t follow_require_all(const program_t *program, diag_t *diag);
 
+/* Collective, after the last pass. Waits until the writers have closed the files that the job
+ * copies from, and saves the work if it gives that up. */
+status_t follow_await_copies(execution_t *execution, diag_t *diag);
+
 /* Lets through the tiles whose frames are there. When none has come for too long, it halts the
  * ring and leaves the cause in `starved`. */
 typedef struct {

@@ -310,6 +310,8 @@ status_t runner_run(runner_t *run, const job_t *job, bool *complete, diag_t *dia
 {
     const run_options_t *options = run->execution.options;
     status_t status = run_rounds(run, job, (lending_t){.where = LEND_NOTHING}, complete, diag);
+    if (status == STATUS_OK && !*complete)
+        status = follow_await_copies(&run->execution, diag);
     if (status == STATUS_OK && !*complete) {
         catalog_use(run->catalog);
         status = index_commit(&run->execution, diag);

@@ -26,18 +26,18 @@ static int64_t length_of(const source_t *source)
     return shape_rows(&source_info(source)->shape);
 }
 
-static status_t open_finished(const job_input_t *input, const locations_t *locations,
-                              const source_options_t *options, source_t **source, diag_t *diag)
+/* Leaves `source` NULL if the input has no default, or does not need it. */
+static status_t take_default(const job_input_t *input, const locations_t *locations,
+                             source_t **source, diag_t *diag)
 {
     bool absent = false;
     if (input->has_default)
         TRY(locations_are_absent(locations->items, locations->count, &absent, diag));
-    if (!absent)
-        return source_open(locations->items, locations->count, options, source, diag);
-    if (!input->default_is_none)
+    if (absent && !input->default_is_none)
         diag_notice("%s has no %s, so the input %s is %g", locations->items[0].file,
                     locations->items[0].dataset, input->name, input->default_value);
-    *source = source_from_memory(&input->default_value, DTYPE_FLOAT64, &(shape_t){0});
+    if (absent)
+        *source = source_from_memory(&input->default_value, DTYPE_FLOAT64, &(shape_t){0});
     return STATUS_OK;
 }
 
@@ -51,7 +51,7 @@ static status_t open_files(const job_input_t *input, const locations_t *location
                                       .stack = input->stack,
                                       .ignore_coordinates = input->ignore_coordinates,
                                       .field = input->field};
-    bool can_follow = !input->has_default;
+    bool can_follow = true;
     for (const location_t *it = locations->items; it < locations->items + locations->count; it++) {
         can_follow &= !input_format_for(it->file);
         if (following.expects_writers && !input->frames && location_is_glob(it))
@@ -61,16 +61,16 @@ static status_t open_files(const job_input_t *input, const locations_t *location
                           it->file);
     }
     if (!can_follow || !following.expects_writers) {
-        const status_t status = open_finished(input, locations, &options, source, diag);
+        const status_t status =
+            source_open(locations->items, locations->count, &options, source, diag);
         if (!input->frames || (status != STATUS_OK && !can_follow))
             return status;
-        if (status == STATUS_OK &&
-            (length_of(*source) == input->frames || source_part_count(*source) == 0))
+        if (status == STATUS_OK && length_of(*source) == input->frames)
             return STATUS_OK;
         if (!can_follow)
             return REFUSE(diag,
                           "it has %" PRId64 " frames and not %" PRId64
-                          "; only an HDF5 input without a 'default' can be followed or cut short",
+                          "; only an HDF5 input can be followed or cut short",
                           length_of(*source), input->frames);
         source_close(source);
         *diag = (diag_t){0};
@@ -90,6 +90,8 @@ static status_t open_input(const job_input_t *input, const follow_options_t *fol
     locations_t locations = {0};
     status_t status = job_list_locations(input, &locations, diag);
     if (status == STATUS_OK)
+        status = take_default(input, &locations, source, diag);
+    if (status == STATUS_OK && !*source)
         status = open_files(input, &locations, *following, source, diag);
     if (status == STATUS_FAILED)
         name_host(diag);
@@ -99,24 +101,35 @@ static status_t open_input(const job_input_t *input, const follow_options_t *fol
     return status;
 }
 
-/* The largest input is the acquisition. Those of another length, and without `frames`, are masks,
- * dark fields and the like. */
+/* The largest input with `frames`, or else the largest of all. */
+static int64_t find_acquisition(const job_t *job, source_t *const *sources)
+{
+    int64_t best = 0;
+    for (int64_t i = 1; i < job->inputs.count; i++) {
+        const bool has_frames = job->inputs.items[i].frames > 0;
+        const bool is_larger = shape_count(&source_info(sources[i])->shape) >
+                               shape_count(&source_info(sources[best])->shape);
+        if (has_frames == (job->inputs.items[best].frames > 0) ? is_larger : has_frames)
+            best = i;
+    }
+    return best;
+}
+
+/* Inputs of another length than the acquisition are masks, dark fields and the like. But without
+ * `frames`, the largest may be the flat fields of a short scan, which has as many axes. */
 static status_t find_constants(const job_t *job, source_t *const *sources, diag_t *diag)
 {
-    int64_t largest = 0;
-    for (int64_t i = 1; i < job->inputs.count; i++)
-        if (shape_count(&source_info(sources[i])->shape) >
-            shape_count(&source_info(sources[largest])->shape))
-            largest = i;
-    for (int64_t i = 0; i < job->inputs.count; i++) {
-        if (i == largest && source_part_count(sources[i]) > 0 &&
-            source_part(sources[i], 0).other_format)
-            return REFUSE(diag, "%s: --follow is for HDF5 inputs alone",
-                          job->inputs.items[i].origin);
+    const int64_t found = find_acquisition(job, sources);
+    const source_t *acquisition = sources[found];
+    if (source_part_count(acquisition) > 0 && source_part(acquisition, 0).other_format)
+        return REFUSE(diag, "%s: --follow is for HDF5 inputs alone",
+                      job->inputs.items[found].origin);
+    for (int64_t i = 0; i < job->inputs.count; i++)
         if (source_is_followed(sources[i]) && !job->inputs.items[i].frames &&
-            length_of(sources[i]) != length_of(sources[largest]))
+            length_of(sources[i]) != length_of(acquisition) &&
+            (job->inputs.items[found].frames ||
+             source_info(sources[i])->shape.rank < source_info(acquisition)->shape.rank))
             follow_take_as_constant(sources[i]);
-    }
     return STATUS_OK;
 }
 
@@ -133,5 +146,5 @@ status_t inputs_open(const job_t *job, const follow_options_t *following, source
     for (int64_t i = 0; i < job->inputs.count; i++)
         if (!sources[i])
             TRY(open_input(&job->inputs.items[i], following, &sources[i], diag));
-    return follows ? find_constants(job, sources, diag) : STATUS_OK;
+    return follows && job->inputs.count > 0 ? find_constants(job, sources, diag) : STATUS_OK;
 }

@@ -1,5 +1,6 @@
 """Which frames --follow takes from files in each state, and what it refuses."""
 
+import os
 import time
 
 import h5py
@@ -16,8 +17,9 @@ FRAMES = {"file": "in.h5", "dataset": "/x", "frames": 12}
 GLOB = FRAMES | {"file": "in_*.h5"}
 
 
-def command(mill, x, expression="x", **others):
-    job = mill.job_file({"inputs": {"x": x, **others}, "datasets": {"/y": expression}})
+def command(mill, x, expression="x", keys=None, **others):
+    job = {"inputs": {"x": x, **others}, "datasets": {"/y": expression}} | (keys or {})
+    job = mill.job_file(job)
     return ["run", job, "-o", "out.h5", "--batch", 2, "--no-sync", "--resume"]
 
 
@@ -55,7 +57,7 @@ def test_a_chunk_of_several_frames_counts_only_when_it_is_whole(mill, grows):
         file.swmr_mode = True
         x[:6] = X[:6]
         x.flush()
-        stops(mill, run, "at 4 of 12 frames")
+        stops(mill, run, "at 4 of 12 frames", seconds=1e-6)  # however short, after two looks
         x[6:11] = X[6:11]
         x.flush()
         stops(mill, run, "at 8 of 12 frames", "once the file is closed")
@@ -84,7 +86,67 @@ def test_what_cannot_be_told_from_zeros_waits_for_the_file_to_be_closed(mill, st
         file.flush()
         stops(mill, run, cause, "once")
         x[5:] = X[5:]
-    gives(mill, run, X)
+    gives(mill, run, X, "--follow", 0.2)
+
+
+def cause_of_wait(mill, running):
+    while "waiting at" not in (line := running.stderr.readline()):
+        assert line, str(mill.finish(running))
+    return line
+
+
+def test_a_writer_that_closes_its_file_after_each_frame(mill):
+    storages = {"a": {}, "b": {"chunks": (4, 4, 6), **DEFLATE}, "c": GROWS}
+    runs = {}
+    for name, storage in storages.items():
+        save(mill, f"{name}.h5", X[:10] if name == "c" else X, **storage)
+        if name != "c":
+            with h5py.File(mill.folder / f"{name}.h5", "a") as file:
+                file["x"][10:] = 0
+        soon = time.time() + TIMEOUT  # so that it counts as just written on a slow host too
+        os.utime(mill.folder / f"{name}.h5", (soon, soon))
+        runs[name] = command(mill, f"{name}.h5:/x")
+        stops(mill, runs[name], "may grow" if name == "c" else "only the fill value")
+    os.utime(mill.folder / "a.h5", (time.time() - 5,) * 2)
+    outcome = gives(mill, runs["a"], X * (np.arange(12) < 10)[:, None, None], "--follow", 1)
+    assert len(outcome.warnings) == 1 and "read as finished" in outcome.warnings[0]
+
+
+def test_a_file_that_is_created_anew_with_another_type_is_refused(mill):
+    save(mill, "in.h5", X[:0].astype("i4"), **GROWS)
+    running = mill.start(*command(mill, FRAMES), "--follow", TIMEOUT)
+    assert "0 frames so far" in cause_of_wait(mill, running)
+    save(mill, "in.h5", X.astype("f4"), **GROWS)
+    outcome = mill.finish(running)
+    assert outcome.status == 1 and "created anew" in outcome.stderr, str(outcome)
+
+
+def test_a_short_scan_is_not_taken_for_a_constant_beside_more_flat_fields(mill):
+    save(mill, "flats.h5", np.ones((20, 4, 6)))
+    with h5py.File(mill.folder / "in.h5", "w", **SWMR) as file:
+        file.create_dataset("x", X.shape, X.dtype)[0] = X[0]
+        file.swmr_mode = True
+        file.flush()
+        stops(mill, command(mill, "in.h5:/x", "x / w[0]", w="flats.h5:/x"), "at 0 of 12 frames")
+
+
+def test_a_copy_waits_for_its_file_to_be_closed(mill):
+    run = command(mill, FRAMES, keys={"copy": ["in.h5:/times"]})
+    with h5py.File(mill.folder / "in.h5", "w", **SWMR) as file:
+        file.create_dataset("x", data=X, **GROWS)
+        times = file.create_dataset("times", data=np.arange(5), maxshape=(None,))
+        file.swmr_mode = True
+        file.flush()
+        stops(mill, run, "in.h5:/times is copied only once")
+        append(times, np.arange(5, 12))
+    assert "resuming" in gives(mill, run, X).stderr
+    assert_same(read_all(mill.folder / "out.h5")["times"], np.arange(12))
+
+
+def test_more_chunks_than_a_poll_finds_behind_a_filter_of_hdf5(mill):
+    with h5py.File(mill.folder / "in.h5", "w") as file:
+        file.create_dataset("x", data=np.ones((3, 33000), "i1"), chunks=(1, 1), scaleoffset=0)
+    gives(mill, command(mill, "in.h5:/x", "x[:, 0]"), np.ones(3, "i1"))
 
 
 def test_swmr_is_not_trusted_on_nfs_but_on_lustre(mill):
@@ -107,7 +169,7 @@ def test_a_mask_and_a_monitor_in_the_growing_file(mill):
         FRAMES,
         "x * mask * gain / monitor[:, None, None] - x[0]",
         mask="in.h5:/mask",
-        gain="in.h5:/gain",
+        gain={"file": "in.h5", "dataset": "/gain", "default": 1},
         monitor=monitor,
     )
     with h5py.File(mill.folder / "in.h5", "w", **SWMR) as file:
@@ -198,6 +260,32 @@ def test_a_virtual_master_whose_sources_arrive_or_grow(mill, interleaved):
     )
 
 
+def test_a_virtual_master_without_an_end_starts_empty(mill):
+    def space(rows):
+        return h5py.h5s.create_simple((rows, 4, 6), (h5py.h5s.UNLIMITED, 4, 6))
+
+    creation, target = h5py.h5p.create(h5py.h5p.DATASET_CREATE), space(0)
+    target.select_hyperslab((0, 0, 0), (h5py.h5s.UNLIMITED, 1, 1), (6, 1, 1), (6, 4, 6))
+    creation.set_virtual(target, b"part%b.h5", b"x", h5py.h5s.create_simple((6, 4, 6)))
+    with h5py.File(mill.folder / "in.h5", "w", **SWMR) as file:
+        h5py.h5d.create(file.id, b"x", h5py.h5t.NATIVE_UINT16, space(0), dcpl=creation)
+    run = command(mill, FRAMES)
+    stops(mill, run, "at 0 of 12 frames", "no file part0.h5")
+    save(mill, "part0.h5", X[:6])
+    stops(mill, run, "at 6 of 12 frames", "no file part1.h5")
+    save(mill, "part1.h5", X[6:])
+    gives(mill, run, X)
+
+
+def test_frames_beyond_the_mappings_of_a_virtual_master_are_not_its_fill_value(mill):
+    save(mill, "part.h5", X[:8])
+    layout = h5py.VirtualLayout((8, 4, 6), X.dtype, maxshape=(None, 4, 6))
+    layout[:8] = h5py.VirtualSource("part.h5", "x", (8, 4, 6))
+    with h5py.File(mill.folder / "in.h5", "w", **SWMR) as file:
+        file.create_virtual_dataset("x", layout)
+    mill.fail(*command(mill, FRAMES), status=1, mentions=["8 of 12 frames"])
+
+
 def test_another_acquisition_is_not_resumed(mill):
     run = command(mill, GLOB)
     save(mill, "in_1.h5", X[:4])
@@ -220,8 +308,7 @@ def test_frames_without_follow_must_be_there_and_cut_off_the_rest(mill):
 
 def test_a_signal_ends_the_wait_for_the_first_file(mill):
     running = mill.start(*command(mill, FRAMES), "--follow", "inf")
-    while "waiting at no frames" not in running.stderr.readline():
-        assert running.poll() is None
+    assert "no frames" in cause_of_wait(mill, running)
     running.terminate()
     assert mill.finish(running).status == 75
 

@@ -51,17 +51,6 @@ def start_writer(mill, writer, random, dies_at=None):
     return process
 
 
-def kill_all(mill, process):
-    """The launcher and its ranks, which are in its session."""
-    for entry in filter(str.isdigit, os.listdir("/proc")):
-        try:
-            if os.getsid(int(entry)) == process.pid:
-                os.kill(int(entry), signal.SIGKILL)
-        except ProcessLookupError:
-            pass
-    mill.finish(process)
-
-
 @pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
 @pytest.mark.parametrize("ranks", [1] if QUICK else [1, 3])
 @pytest.mark.parametrize("writer", INPUTS)
@@ -79,7 +68,7 @@ def test_pauses_and_kills_of_both_sides(mill, writer, ranks):
         assert running.poll() is None, str(mill.finish(running))
         time.sleep(0.01)
     time.sleep(random.uniform(0, 0.1))
-    kill_all(mill, running)
+    mill.kill(running)
     writing.join()
 
     stopped = mill.launch(*run, "--follow", 0.2, ranks=ranks)
