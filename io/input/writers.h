@@ -7,7 +7,7 @@
 typedef struct {
     bool expects_writers; /* otherwise a file that was not closed is read as it is */
     double seconds;       /* for which nothing may happen */
-    /* A mask or a dark field, which is written in one go. It is taken from a file that is still
+    /* A mask or a dark image, which is written in one go. It is taken from a file that is still
      * open as soon as all of it has storage. */
     bool is_constant;
     bool found_chunks; /* in this poll: that is news, even if they cannot be trusted yet */

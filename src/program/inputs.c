@@ -115,8 +115,8 @@ static int64_t find_acquisition(const job_t *job, source_t *const *sources)
     return best;
 }
 
-/* Inputs of another length than the acquisition are masks, dark fields and the like. But without
- * `frames`, the largest may be the flat fields of a short scan, which has as many axes. */
+/* Masks and the like have fewer axes than the acquisition, and another length. A stack of flat
+ * fields is no constant, since some may be taken after the scan. */
 static status_t find_constants(const job_t *job, source_t *const *sources, diag_t *diag)
 {
     const int64_t found = find_acquisition(job, sources);
@@ -127,8 +127,7 @@ static status_t find_constants(const job_t *job, source_t *const *sources, diag_
     for (int64_t i = 0; i < job->inputs.count; i++)
         if (source_is_followed(sources[i]) && !job->inputs.items[i].frames &&
             length_of(sources[i]) != length_of(acquisition) &&
-            (job->inputs.items[found].frames ||
-             source_info(sources[i])->shape.rank < source_info(acquisition)->shape.rank))
+            source_info(sources[i])->shape.rank < source_info(acquisition)->shape.rank)
             follow_take_as_constant(sources[i]);
     return STATUS_OK;
 }

@@ -121,13 +121,17 @@ def test_a_file_that_is_created_anew_with_another_type_is_refused(mill):
     assert outcome.status == 1 and "created anew" in outcome.stderr, str(outcome)
 
 
-def test_a_short_scan_is_not_taken_for_a_constant_beside_more_flat_fields(mill):
-    save(mill, "flats.h5", np.ones((20, 4, 6)))
+def test_flat_fields_may_be_taken_after_the_scan(mill):
+    run = command(mill, FRAMES, "x / mean(w, axis=0)", w="in.h5:/w")
     with h5py.File(mill.folder / "in.h5", "w", **SWMR) as file:
-        file.create_dataset("x", X.shape, X.dtype)[0] = X[0]
+        file.create_dataset("x", data=X, **GROWS)
+        flats = file.create_dataset("w", (4, 4, 6), "f8")
+        flats[:2] = 1
         file.swmr_mode = True
         file.flush()
-        stops(mill, command(mill, "in.h5:/x", "x / w[0]", w="flats.h5:/x"), "at 0 of 12 frames")
+        stops(mill, run, "in.h5:/w", "once the file is closed")
+        flats[2:] = 3
+    gives(mill, run, X / 2)
 
 
 def test_a_copy_waits_for_its_file_to_be_closed(mill):
