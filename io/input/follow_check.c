@@ -72,7 +72,7 @@ status_t follow_digest(const source_t *source, int64_t frames, uint64_t *digest,
     status_t status = STATUS_OK;
     *digest = 0;
     monitor_enter(&source->follow->lock);
-    const int64_t stores = mark_stores(source->follow->joined, frames);
+    const int64_t stores = max64(mark_stores(source->follow->joined, frames), 1);
     for (int64_t i = 0; i < map->regions.count; i++) {
         const extent_t *region = &map->regions.items[i];
         growth_t *growth = region->store->growth;

@@ -253,13 +253,13 @@ static status_t place(resolver_t *resolver, const mapping_t *mapping, int64_t bl
 {
     const shape_t *shape = &resolver->map->shape;
     pattern_t target, source;
-    int paired[MAX_RANK];
+    int paired[MAX_RANK] = {0};
     if (!resolver->resolved || origin->map.dtype != resolver->map->dtype ||
         !mapping_patterns(mapping, block, shape, &origin->map.shape, &target, &source) ||
         !pair_axes(&target, &source, paired)) {
         resolver->resolved = false;
     } else {
-        extent_axis_t box[MAX_RANK];
+        extent_axis_t box[MAX_RANK] = {0};
         bool inside = true;
         for (int axis = 0; axis < shape->rank; axis++) {
             const int other = paired[axis];
