@@ -38,7 +38,7 @@ static status_t check_file_system(file_t *file, patience_t *patience, diag_t *di
     TRY(file_acquire(file, &descriptor, diag));
     const file_system_t system = descriptor_system(descriptor);
     file_release(file);
-    if (system != SYSTEM_UNKNOWN && system != SYSTEM_SMB)
+    if (system != SYSTEM_UNKNOWN && system != SYSTEM_SMB && system != SYSTEM_NETWORK)
         return STATUS_OK;
     diag_record(diag, STATUS_FAILED,
                 "%s is being written on a file system on which SWMR is not safe, such as NFS, so "

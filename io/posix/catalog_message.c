@@ -14,7 +14,7 @@ typedef struct {
 
 /* The path follows, then the names, and then each excerpt with its data. */
 typedef struct {
-    int64_t kind, names, excerpts, is_local;
+    int64_t kind, names, excerpts, system;
     file_identity_t identity;
 } entry_head_t;
 
@@ -43,9 +43,7 @@ static void put_entry(catalog_message_t *message, const catalog_entry_t *entry)
     entry_head_t head = {
         .kind = entry->kind, .names = entry->names.count, .excerpts = entry->excerpts.count};
     if (entry->file) {
-        bool is_local = true;
-        (void)file_is_local(entry->file, &is_local, &(diag_t){0}); /* known since it was entered */
-        head.is_local = is_local;
+        head.system = file_system(entry->file);
         head.identity = file_identity(entry->file);
     }
     put(message, &head, sizeof head);
@@ -114,10 +112,12 @@ static mount_t find_mount(reader_t *reader, const char *path, const entry_head_t
     file_identity_t own = {0};
     (void)path_examine(path, &exists, &own, &(diag_t){0}); /* opening it will say what is wrong */
     mount.ours = own.device;
-    /* The disks of two hosts can agree in everything. */
+    /* One file speaks for the rest only where a server numbers the inodes. The disks of two hosts
+     * can agree in everything, and clients of FUSE or SMB may number files as they meet them. */
+    const bool has_server = head->system == SYSTEM_NETWORK || head->system == SYSTEM_PARALLEL;
     mount.is_shared = exists && own.inode == head->identity.inode &&
                       file_identity_same_version(own, head->identity) &&
-                      (!head->is_local || (reader->same_node && mount.ours == mount.theirs));
+                      (has_server || (reader->same_node && mount.ours == mount.theirs));
     reader->differs |= !mount.is_shared;
     PUSH(reader->mounts, mount);
     return mount;
@@ -131,7 +131,8 @@ static catalog_entry_t *accept_file(reader_t *reader, const char *path, entry_he
     head->identity.device = mount.ours;
     catalog_entry_t *entry = catalog_enter(reader->catalog, path, ENTRY_FILE);
     if (!entry->file) {
-        entry->file = file_adopt(path, head->identity, head->is_local, reader->sender_checks);
+        entry->file =
+            file_adopt(path, head->identity, (file_system_t)head->system, reader->sender_checks);
         file_attach(entry->file, entry);
     }
     const file_identity_t known = file_identity(entry->file);

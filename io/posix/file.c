@@ -23,6 +23,8 @@
 #define ZFS_MAGIC 0x2fc12fc1U
 #define CIFS_MAGIC 0xff534d42U
 #define SMB2_MAGIC 0xfe534d42U
+#define CEPH_MAGIC 0x00c36400U
+#define BEEGFS_MAGIC 0x19830326U
 #define LUSTRE_MAGIC 0x0bd00bd0U
 #define GPFS_MAGIC 0x47504653U
 
@@ -35,7 +37,8 @@ struct file {
     atomic_int users; /* of the descriptor, or CLOSED */
     atomic_int references;
     catalog_entry_t *entry; /* NULL unless a catalog has it */
-    bool knows_locality, is_local;
+    file_system_t system;
+    bool knows_system;
     bool checked_elsewhere; /* see file_adopt */
     atomic_bool was_opened;
 };
@@ -192,8 +195,8 @@ status_t file_open(const char *path, file_t **file, diag_t *diag)
         entry->file = file_share(*file);
         (*file)->entry = entry;
         /* Now, since the descriptor may be evicted before anyone asks. */
-        (*file)->is_local = descriptor_is_local((*file)->descriptor);
-        (*file)->knows_locality = true;
+        (*file)->system = descriptor_system((*file)->descriptor);
+        (*file)->knows_system = true;
     }
     pthread_mutex_unlock(&pool_lock);
     if (status != STATUS_OK)
@@ -201,13 +204,13 @@ status_t file_open(const char *path, file_t **file, diag_t *diag)
     return status;
 }
 
-file_t *file_adopt(const char *path, file_identity_t identity, bool is_local,
+file_t *file_adopt(const char *path, file_identity_t identity, file_system_t system,
                    bool checked_elsewhere)
 {
     file_t *file = file_create(path);
     file->identity = identity;
-    file->knows_locality = true;
-    file->is_local = is_local;
+    file->system = system;
+    file->knows_system = true;
     file->checked_elsewhere = checked_elsewhere;
     return file;
 }
@@ -260,10 +263,15 @@ int64_t file_size(const file_t *file)
     return file->identity.size;
 }
 
+file_system_t file_system(const file_t *file)
+{
+    return file->system;
+}
+
 status_t file_is_local(file_t *file, bool *is_local, diag_t *diag)
 {
-    *is_local = file->is_local;
-    if (file->knows_locality)
+    *is_local = file->system >= SYSTEM_EXT4;
+    if (file->knows_system)
         return STATUS_OK;
     int descriptor = -1;
     TRY(file_acquire(file, &descriptor, diag));
@@ -400,6 +408,10 @@ file_system_t descriptor_system(int descriptor)
     case CIFS_MAGIC:
     case SMB2_MAGIC:
         return SYSTEM_SMB;
+    case NFS_SUPER_MAGIC:
+    case CEPH_MAGIC:
+    case BEEGFS_MAGIC:
+        return SYSTEM_NETWORK;
     case LUSTRE_MAGIC:
     case GPFS_MAGIC:
         return SYSTEM_PARALLEL;
@@ -410,8 +422,7 @@ file_system_t descriptor_system(int descriptor)
 
 bool descriptor_is_local(int descriptor)
 {
-    const file_system_t system = descriptor_system(descriptor);
-    return system != SYSTEM_UNKNOWN && system != SYSTEM_SMB && system != SYSTEM_PARALLEL;
+    return descriptor_system(descriptor) >= SYSTEM_EXT4;
 }
 
 void descriptor_drop_remote_cache(int descriptor)

@@ -26,6 +26,17 @@ bool file_sets_meet(const file_set_t *a, const file_set_t *b);
  * `identity` may be NULL. */
 status_t path_examine(const char *path, bool *exists, file_identity_t *identity, diag_t *diag);
 
+typedef enum {
+    SYSTEM_UNKNOWN, /* so other hosts may cache its files too */
+    SYSTEM_SMB,
+    SYSTEM_NETWORK,  /* NFS, CephFS or BeeGFS */
+    SYSTEM_PARALLEL, /* Lustre or GPFS, which keep their clients' caches coherent */
+    SYSTEM_EXT4,     /* this one and those below are local */
+    SYSTEM_XFS,
+    SYSTEM_TMPFS,
+    SYSTEM_OTHER_LOCAL,
+} file_system_t;
+
 /* Shared by counting references. Safe in any number of threads. */
 typedef struct file file_t;
 
@@ -34,7 +45,7 @@ status_t file_open(const char *path, file_t **file, diag_t *diag);
 /* A file that another rank has examined. It is opened by the first read that needs it, which fails
  * unless it still has this identity. With `checked_elsewhere`, file_check_unchanged skips it until
  * then. */
-file_t *file_adopt(const char *path, file_identity_t identity, bool is_local,
+file_t *file_adopt(const char *path, file_identity_t identity, file_system_t system,
                    bool checked_elsewhere);
 /* Its reads go to this entry of a catalog first; NULL ends that. Not while it is being read. */
 struct catalog_entry;
@@ -46,6 +57,8 @@ void file_close(file_t **file);
 const char *file_path(const file_t *file);
 file_identity_t file_identity(const file_t *file);
 int64_t file_size(const file_t *file); /* when it was opened */
+/* Of one that a catalog has, or that was adopted. */
+file_system_t file_system(const file_t *file);
 /* As descriptor_is_local. */
 status_t file_is_local(file_t *file, bool *is_local, diag_t *diag);
 
@@ -95,16 +108,6 @@ char *path_beside(const char *path, const char *name);
 
 /* One spelling for a name in a folder, whether or not the file exists. Free the result. */
 char *path_place(const char *path);
-
-typedef enum {
-    SYSTEM_UNKNOWN, /* so other hosts may cache its files too */
-    SYSTEM_SMB,
-    SYSTEM_PARALLEL, /* Lustre or GPFS, which keep their clients' caches coherent */
-    SYSTEM_EXT4,
-    SYSTEM_XFS,
-    SYSTEM_TMPFS,
-    SYSTEM_OTHER_LOCAL,
-} file_system_t;
 
 file_system_t descriptor_system(int descriptor);
 /* Whether it is known to lie on this host's own disk or memory. */

@@ -78,9 +78,8 @@ static void only_a_rank_that_sees_the_same_files_takes_them(void **state)
     (void)state;
     const catalog_message_t message = survey();
     assert_int_equal(count_taken(message, 0), 2);
-    const int folder = open(".", O_RDONLY | O_CLOEXEC);
-    assert_int_equal(count_taken(message, 1), descriptor_is_local(folder) ? 0 : 2);
 
+    const int folder = open(".", O_RDONLY | O_CLOEXEC);
     assert_int_equal(mkdir("other", 0700) | link("a", "other/a") | chdir("other"), 0);
     assert_int_equal(count_taken(message, 0), 0);
     assert_int_equal(fchdir(folder) | close(folder), 0);
@@ -89,6 +88,24 @@ static void only_a_rank_that_sees_the_same_files_takes_them(void **state)
     assert_int_equal(rename("copy", "a"), 0);
     assert_int_equal(count_taken(message, 0), 0);
     free(message.items);
+}
+
+static void another_host_takes_only_files_that_a_server_numbers(void **state)
+{
+    (void)state;
+    save("a", "data");
+    file_identity_t identity;
+    OK(path_examine("a", &(bool){false}, &identity, &diag));
+    for (file_system_t system = SYSTEM_UNKNOWN; system <= SYSTEM_OTHER_LOCAL; system++) {
+        catalog_t *catalog = catalog_create(1000);
+        catalog_enter(catalog, "a", ENTRY_FILE)->file = file_adopt("a", identity, system, false);
+        const catalog_message_t message = catalog_pack(catalog, 0, false);
+        assert_int_equal(count_taken(message, 0), 1);
+        assert_int_equal(count_taken(message, 1),
+                         system == SYSTEM_NETWORK || system == SYSTEM_PARALLEL);
+        free(message.items);
+        catalog_destroy(&catalog);
+    }
 }
 
 static void a_file_is_checked_when_it_is_first_opened(void **state)
@@ -121,6 +138,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(excerpts_hold_just_the_bytes_added),
         IN_FOLDER(only_a_rank_that_sees_the_same_files_takes_them),
+        IN_FOLDER(another_host_takes_only_files_that_a_server_numbers),
         IN_FOLDER(a_file_is_checked_when_it_is_first_opened),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
