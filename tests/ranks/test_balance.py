@@ -1,18 +1,15 @@
 """A slow rank ends with fewer tiles, and no result shows which rank ran which."""
 
-import contextlib
 import json
-import os
-import signal
 
 import h5py
 import numpy as np
 import pytest
 from harness import Stored, read_all
-from trial import NOTING_PIDS, at_pace, bytes_on_disk, wait_until
+from trial import at_pace, flip
 
-FRAMES, FRAME_BYTES = 600, 4096
-SLOW = 0.05  # seconds a batch; half of a share takes 5 s, which others beat on any host
+FRAMES = 600
+SLOW = 0.3  # seconds a batch; half of a share takes 30 s, which others beat on any host
 CALL = ("--batch", 1, "--threads", 1, "--buffers", 2, "--streams", 1, "--no-sync")
 
 
@@ -33,7 +30,7 @@ def case(mill):
         "total": x.sum(axis=0),
     }
     (mill.folder / "out").mkdir()
-    inputs = mill.save("in.h5", {"x": Stored(x, chunks=(1, 32, 64))})
+    inputs = mill.save("in.h5", {"x": Stored(x, chunks=(1, 32, 64), fletcher32=True)})
     return mill.job_file({"inputs": inputs, "datasets": datasets}), expected
 
 
@@ -58,19 +55,17 @@ def test_others_take_the_tiles_of_a_slow_rank(mill, case, slow, options):
             assert len(file["packed"].virtual_sources()) < FRAMES / 10
 
 
-def test_a_kill_after_steals_resumes_on_other_ranks(mill, case):
-    """Once most is written, the fast ranks have left their own shares."""
-    how = at_pace(0.002, SLOW, 0.002)
-    how["env"]["H5MILL_CHECKPOINT_SECONDS"] = "0.02"
-    call = ("run", case[0], "-o", "out/out.h5", *CALL)
-    launcher = mill.start(*call, ranks=3, prefix=NOTING_PIDS, **how)
-
-    def is_far():
-        return bytes_on_disk(mill.folder / "out") > 0.85 * FRAMES * FRAME_BYTES
-
-    wait_until(lambda: is_far() or launcher.poll() is not None, pause=0.002)
-    with contextlib.suppress(ProcessLookupError):
-        os.kill(int((mill.folder / "pid0").read_text()), signal.SIGKILL)
-    mill.finish(launcher)
-    batches = run(mill, case, "--resume", ranks=2, **at_pace(SLOW, 0))
-    assert sum(batches) < FRAMES
+def test_work_saved_after_a_steal_resumes_on_other_ranks(mill, case):
+    """A damaged chunk ends the run within what rank 0 has taken from rank 1. At the last checkpoint
+    before that, rank 1 thus has tiles left that come before those of rank 0."""
+    with h5py.File(mill.folder / "in.h5") as file:
+        place = file["x"].id.get_chunk_info_by_coord((FRAMES * 85 // 100, 0, 0)).byte_offset
+    flip(mill.folder / "in.h5", place)
+    how = at_pace(0.002, 0.1)
+    how["env"]["H5MILL_CHECKPOINT_SECONDS"] = "0.1"  # so about 50 tiles of rank 0 are lost at most
+    how["env"]["H5MILL_TEST_BACKEND"] = "cpu"
+    on_cpu = ("--backend", "cpu")  # a busy GPU would hold both ranks to one tile an interval
+    outcome = mill.launch("run", case[0], "-o", "out/out.h5", *CALL, *on_cpu, ranks=2, **how)
+    assert outcome.status == 1 and "checksum" in outcome.stderr, str(outcome)
+    flip(mill.folder / "in.h5", place)
+    assert 0.15 * FRAMES <= sum(run(mill, case, "--resume", *on_cpu, ranks=3)) < 0.4 * FRAMES

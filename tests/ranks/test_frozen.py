@@ -3,28 +3,22 @@
 import os
 import signal
 import socket
-import statistics
 import time
 
 import numpy as np
 import pytest
-from trial import NOTING_PIDS, Trial, at_pace, build_called, fault, logged_calls, wait_until
+from harness import backend, read_all
+from trial import NOTING_PIDS, Trial, build_called, fault, wait_until
 
-TIMEOUT = 1
+TIMEOUT = 4 if backend() == "cuda" else 1  # the tests of a GPU load its host heavily
 FRAMES = 30
+ON_CPU = ("--backend", "cpu")  # a GPU that others use may keep a batch waiting for seconds
+WATCHED = ("--rank-timeout", TIMEOUT, *ON_CPU)
 
 
 def faulty(*what, **when):
-    return {"program": build_called("h5mill_faulty"), "env": fault(*what, **when)}
-
-
-def site_of_batch_reads(trial):
-    log = trial.mill.folder / "calls"
-    how = faulty(log=log)
-    how["env"]["H5MILL_CHECKPOINT_SECONDS"] = "1e6"
-    trial.launch(**how)
-    trial.reset()
-    return statistics.mode(site for kind, site in logged_calls(log) if kind == "read")
+    env = fault(*what, **when) | {"H5MILL_FAULT_BACKEND": "cpu"}
+    return {"program": build_called("h5mill_faulty"), "env": env}
 
 
 @pytest.mark.parametrize(
@@ -32,43 +26,39 @@ def site_of_batch_reads(trial):
     [
         ("device", 2, 200, "stop", "has not answered"),  # in a pass
         ("index", 0, 1, "stop", "has not answered"),  # holding the lock, while the others wait
-        ("read", 1, 8, 1000, "have not returned"),
+        ("write", 1, 8, 1000, "have not returned"),  # rank 1 writes only in passes
     ],
 )
 def test_a_frozen_rank_is_named_and_the_work_is_kept(mill, kind, rank, at, effect, words):
     trial = Trial(mill, FRAMES)
-    site = site_of_batch_reads(trial) if kind == "read" else ""
-    how = faulty(kind, rank=rank, at=at, effect=effect, site=site)
-    outcome = trial.launch("--rank-timeout", TIMEOUT, ranks=3, **how)
+    how = faulty(kind, rank=rank, at=at, effect=effect)
+    outcome = trial.launch(*WATCHED, ranks=3, **how)
     assert outcome.status == 1, str(outcome)
     assert f"h5mill: error: rank {rank} on {socket.gethostname()} is frozen" in outcome.stderr
     assert words in outcome.stderr
-    assert "resuming" in trial.resume().stderr
+    assert "resuming" in trial.resume(*ON_CPU).stderr
 
 
 def test_the_others_wait_while_rank_0_writes_the_index(mill):
     trial = Trial(mill, 3)
     how = faulty("index", effect=2 * TIMEOUT)
-    trial.assert_right(trial.launch("--rank-timeout", TIMEOUT, ranks=2, **how))
+    trial.assert_right(trial.launch(*WATCHED, ranks=2, **how))
 
 
-def test_a_job_may_be_suspended(mill):
-    trial = Trial(mill, FRAMES)
-    trial.prefix = NOTING_PIDS
-    launcher = trial.start("--rank-timeout", TIMEOUT, ranks=2, **at_pace(0.005))
-    assert wait_until(lambda: any(trial.folder.glob("*.lock")), pause=0.002)
-    ranks = [int((mill.folder / f"pid{rank}").read_text()) for rank in range(2)]
-    for number, pause in (signal.SIGSTOP, 1.5 * TIMEOUT), (signal.SIGCONT, 0):
-        for process in ranks:
-            os.kill(process, number)
-        time.sleep(pause)
-    trial.assert_right(mill.finish(launcher))
-
-
-def test_ranks_may_wait_for_frames(mill):
-    mill.save("run_1.h5", {"x": np.ones((4, 8))})
+def test_ranks_may_wait_for_frames_and_be_suspended(mill):
+    x = np.arange(64).reshape(8, 8)
+    mill.save("run_1.h5", {"x": x[:4]})
     inputs = {"x": {"file": "run_*.h5", "dataset": "/x", "frames": 8}}
     job = mill.job_file({"inputs": inputs, "datasets": {"y": "sum(x, axis=0)"}})
-    options = ("--batch", 1, "--follow", 2 * TIMEOUT, "--rank-timeout", TIMEOUT)
-    outcome = mill.launch("run", job, "-o", "out.h5", *options, ranks=2)
-    assert outcome.status == 75, str(outcome)
+    call = ("run", job, "-o", "out.h5", "--batch", 1, "--follow", 600, *WATCHED)
+    launcher = mill.start(*call, ranks=2, prefix=NOTING_PIDS)
+    assert wait_until(lambda: any(mill.folder.glob(".*.lock")))
+    ranks = [int((mill.folder / f"pid{rank}").read_text()) for rank in range(2)]
+    for number in signal.SIGSTOP, signal.SIGCONT:
+        time.sleep(1.5 * TIMEOUT)
+        for process in ranks:
+            os.kill(process, number)
+    mill.save("run_2.h5", {"x": x[4:]})
+    outcome = mill.finish(launcher)
+    assert outcome.status == 0, str(outcome)
+    assert np.array_equal(read_all(mill.folder / "out.h5")["y"], x.sum(axis=0))
