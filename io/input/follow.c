@@ -74,16 +74,17 @@ static status_t check_patience(follow_t *follow, diag_t *diag)
     if (quiet <= 0 || follow->obstacle.status == STATUS_OK)
         return STATUS_OK;
     const char *cause = follow->obstacle.message;
-    const short_string_t count =
-        has_length(follow)
-            ? format_short("%" PRId64 " of %" PRId64 " frames", follow->ready, follow->rows)
-            : format_short("no frames");
+    short_string_t count = format_short("0 frames");
+    if (has_length(follow))
+        count = format_short("%" PRId64 " of %" PRId64 " frames", follow->ready, follow->rows);
     if (!follow->options.expects_writers)
         return FAIL(diag, "it has %s, and --follow would wait for the rest: %s", count.chars,
                     cause);
     if (quiet >= follow->options.seconds) {
-        diag_record(diag, STATUS_STOPPED, "stopped after %g s without news, at %s (%s)",
-                    follow->options.seconds, count.chars, cause);
+        const double seconds = follow->options.seconds;
+        const short_string_t why = seconds > 0 ? format_short("after %g s without news", seconds)
+                                               : format_short("for want of --follow");
+        diag_record(diag, STATUS_STOPPED, "stopped %s, at %s (%s)", why.chars, count.chars, cause);
         return STATUS_STOPPED;
     }
     /* A misspelt name should show at once, and a detector's pauses should not. */

@@ -101,6 +101,14 @@ static status_t check_length(follow_t *follow, diag_t *diag)
                           arrivals->next_dataset < arrivals->datasets.count ||
                           arrivals->next_file < arrivals->files.count;
     const char *file = follow->joined->parts.items->file;
+    const bool may_go_on = last && last->can_grow && !last->is_bounded && !last->has_been_awaited &&
+                           !follow->patience.is_constant;
+    if (may_go_on && follow->patience.expects_writers && !follow->has_warned) {
+        diag_warn("%s could grow further, but was taken to end at its %" PRId64
+                  " frames; 'frames' gives another length",
+                  file, follow->rows);
+        follow->has_warned = true;
+    }
     if (follow->ready < follow->rows || !has_more || follow->has_warned)
         return STATUS_OK;
     if (!follow->options.frames)

@@ -142,7 +142,7 @@ static status_t add_file(text_t *lines, const char *path, const char *dataset, d
 }
 
 #define FRAMES_OF " frames of the input"
-static const char following_line[] = "the option --follow ";
+static const char following_line[] = "the option --follow ", followed_mark[] = " followed";
 
 /* The number in the line that add_frames gave an input; -1 if there is none. */
 static int64_t saved_frames(const char *saved, const char *name)
@@ -178,17 +178,18 @@ static status_t add_files(text_t *lines, const source_t *source, const char *nam
     return STATUS_OK;
 }
 
-status_t identity_of_inputs(const program_t *program, const char *saved, char **identity,
-                            diag_t *diag)
+static status_t describe_inputs(const program_t *program, bool as_finished, const char *saved,
+                                char **identity, diag_t *diag)
 {
     const job_t *job = program->job;
-    const bool follows = program->following.expects_writers;
+    const bool follows = program->following.expects_writers && !as_finished;
     status_t status = STATUS_OK;
     text_t lines = {0};
     if (follows)
         text_add(&lines, "%s%016d\n", following_line, 0);
     for (int64_t i = 0; i < job->inputs.count; i++) {
-        const source_t *source = program->inputs[i];
+        const source_t *source =
+            as_finished ? source_with_all_parts(program->inputs[i]) : program->inputs[i];
         const char *name = job->inputs.items[i].name;
         TRY_OUT(source_is_followed(source) ? add_frames(&lines, source, name, saved, diag)
                                            : add_files(&lines, source, name, diag));
@@ -203,6 +204,17 @@ status_t identity_of_inputs(const program_t *program, const char *saved, char **
 out:
     free(lines.chars);
     return status;
+}
+
+status_t identity_of_inputs(const program_t *program, const char *saved, char **identity,
+                            diag_t *diag)
+{
+    return describe_inputs(program, false, saved, identity, diag);
+}
+
+status_t identity_of_finished_inputs(const program_t *program, char **identity, diag_t *diag)
+{
+    return describe_inputs(program, true, NULL, identity, diag);
 }
 
 bool identity_is_of_following(const char *inputs)
@@ -228,6 +240,17 @@ short_string_t identity_difference(const char *a, const char *b)
 
 short_string_t identity_mark(const char *job, const char *inputs)
 {
-    return format_short("job %016" PRIx64 " inputs %016" PRIx64, digest_text(DIGEST_START, job),
-                        digest_text(DIGEST_START, inputs));
+    return format_short("job %016" PRIx64 " inputs %016" PRIx64 "%s",
+                        digest_text(DIGEST_START, job), digest_text(DIGEST_START, inputs),
+                        identity_is_of_following(inputs) ? followed_mark : "");
+}
+
+bool identity_marks_share_job(const char *a, const char *b)
+{
+    return strncmp(a, b, strlen("job") + DIGEST_CHARS) == 0;
+}
+
+bool identity_mark_is_of_following(const char *mark)
+{
+    return strstr(mark, followed_mark) != NULL;
 }

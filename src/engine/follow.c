@@ -1,19 +1,36 @@
 #include "engine/follow.h"
 
+#include <stdlib.h>
+
 #include "checkpoint/identity.h"
 #include "io/hdf5/superblock.h"
 #include "io/input/growth.h"
 #include "io/journal/journal_file.h"
+#include "io/output/formats/table.h"
 #include "io/output/hdf5/copy.h"
 
-static status_t was_following(const char *output, bool *followed, diag_t *diag)
+static bool was_finished_by_following(const job_t *job, const run_options_t *options)
+{
+    const output_format_t *format = output_format_for(job->output, options->shards);
+    const short_string_t mark = format->read_attribute(job->output, IDENTITY_ATTRIBUTE);
+    char *identity = identity_of_job(job);
+    const bool is_same_job =
+        identity_marks_share_job(identity_mark(identity, "").chars, mark.chars);
+    free(identity);
+    return is_same_job && identity_mark_is_of_following(mark.chars);
+}
+
+static status_t was_following(const job_t *job, const run_options_t *options, bool *followed,
+                              diag_t *diag)
 {
     journal_t saved = {0};
     bool usable = false;
     diag_sink_t *sink = diag_use_sink(NULL); /* the resume itself warns of damage */
-    const status_t status = journal_file_read(output, &saved, &usable, diag);
+    const status_t status = journal_file_read(job->output, &saved, &usable, diag);
+    if (status == STATUS_OK)
+        *followed = usable ? identity_is_of_following(saved.inputs)
+                           : was_finished_by_following(job, options);
     diag_use_sink(sink);
-    *followed = status == STATUS_OK && usable && identity_is_of_following(saved.inputs);
     journal_free(&saved);
     return status;
 }
@@ -26,7 +43,7 @@ status_t follow_choose(comm_t *comm, const job_t *job, const run_options_t *opti
         return STATUS_OK;
     bool *follows = &following->expects_writers;
     TRY(comm_agree(
-        comm, comm_rank(comm) == 0 ? was_following(job->output, follows, diag) : STATUS_OK, diag));
+        comm, comm_rank(comm) == 0 ? was_following(job, options, follows, diag) : STATUS_OK, diag));
     return comm_broadcast(comm, follows, sizeof *follows, diag);
 }
 

@@ -4,8 +4,8 @@
 #include "engine/pass.h"
 #include "engine/schedule.h"
 
-/* Collective. A run that was saved with --follow goes on that way, without waiting if the option is
- * left out. */
+/* Collective. A run that was saved or finished with --follow goes on that way, without waiting if
+ * the option is left out. */
 status_t follow_choose(comm_t *comm, const job_t *job, const run_options_t *options,
                        follow_options_t *following, diag_t *diag);
 

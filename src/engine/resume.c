@@ -18,6 +18,10 @@ static status_t compare_runs(const char *path, const journal_t *saved, const jou
     if (strcmp(saved->job, now->job) != 0)
         return REFUSE(diag, "cannot resume %s: the job has changed (%s); %s", path,
                       identity_difference(saved->job, now->job).chars, advice);
+    if (identity_is_of_following(now->inputs) && !identity_is_of_following(saved->inputs))
+        return REFUSE(
+            diag, "cannot resume %s with --follow, since it began without; go on without it, or %s",
+            path, advice);
     if (strcmp(saved->inputs, now->inputs) != 0)
         return REFUSE(diag, "cannot resume %s: the inputs have changed (%s); %s", path,
                       identity_difference(saved->inputs, now->inputs).chars, advice);
@@ -60,8 +64,15 @@ static status_t find_output(execution_t *execution, finding_t *finding, diag_t *
     const char *path = execution->program->job->output;
     const output_t *output = execution->output;
     const journal_t *journal = &execution->checkpoint.journal;
-    const short_string_t own = identity_mark(journal->job, journal->inputs),
-                         mark = output->format->read_attribute(path, IDENTITY_ATTRIBUTE);
+    const short_string_t mark = output->format->read_attribute(path, IDENTITY_ATTRIBUTE);
+    short_string_t own = identity_mark(journal->job, journal->inputs);
+    if (*mark.chars && identity_mark_is_of_following(own.chars) &&
+        !identity_mark_is_of_following(mark.chars)) {
+        char *inputs = NULL;
+        TRY(identity_of_finished_inputs(execution->program, &inputs, diag));
+        own = identity_mark(journal->job, inputs);
+        free(inputs);
+    }
     if (strcmp(own.chars, mark.chars) == 0) {
         diag_t damage = {0};
         if (check_finished(output, execution->program->job, &damage) == STATUS_OK)
@@ -73,10 +84,9 @@ static status_t find_output(execution_t *execution, finding_t *finding, diag_t *
         return STATUS_OK;
     }
     const status_t status = output->format->check(path, execution->options->overwrite, diag);
-    const size_t of_job = (size_t)(strstr(own.chars, "inputs") - own.chars);
     if (status != STATUS_OK && *mark.chars)
         diag_prefix(diag, "the %s changed since an earlier run finished: ",
-                    strncmp(own.chars, mark.chars, of_job) == 0 ? "inputs have" : "job has");
+                    identity_marks_share_job(own.chars, mark.chars) ? "inputs have" : "job has");
     return status;
 }
 

@@ -82,7 +82,9 @@ static bool enlarge(pass_t *pass, const pass_t *before, intermediates_t *interme
         dimension->tile = min64(2 * tile, dimension->extent);
         const int64_t tasks = provide_streams(pass, before, intermediates, limits);
         const footprint_t *footprint = &pass->footprint;
-        if (tasks > *under_way && pass->tiles >= min64(before->tiles, limits->ranks) &&
+        if (tasks > *under_way &&
+            pass->tiles >=
+                min64(before->tiles, max64(limits->ranks, limits->is_live ? LIVE_TILES : 1)) &&
             footprint->slot_out <= max64(LARGEST_OUTPUT, before->footprint.slot_out) &&
             footprint->points <= MOST_POINTS) {
             *under_way = tasks;

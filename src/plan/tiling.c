@@ -424,6 +424,23 @@ static void undo_bad_cuts(search_t *search)
     }
 }
 
+/* Small frames would otherwise make one batch of a whole acquisition, with nothing to show or to
+ * save before its end. */
+static void shorten_for_live(search_t *search)
+{
+    dimension_t *first = &search->pass->dimension[0];
+    while (first->extent / first->tile < LIVE_TILES) {
+        const int64_t tile = first->tile;
+        first->tile = smaller_tile(search, 0);
+        lower(search);
+        if (first->tile >= tile || !fits(search) || costs_more_than(search, TOLERATED)) {
+            first->tile = tile;
+            lower(search);
+            return;
+        }
+    }
+}
+
 static tiling_t search_tile(search_t *search)
 {
     pass_t *pass = search->pass;
@@ -456,6 +473,9 @@ static tiling_t search_tile(search_t *search)
         return TILING_TOO_LARGE;
     if (!asked_for && costs_more_than(search, WASTEFUL))
         undo_bad_cuts(search);
+    if (search->limits->is_live && !search->limits->batch && pass->rank > 0 &&
+        pass->dimension[0].primary_axis == 0 && primary_is_input(pass->primary))
+        shorten_for_live(search);
     return !asked_for && costs_more_than(search, WASTEFUL) ? TILING_WASTEFUL : TILING_GOOD;
 }
 

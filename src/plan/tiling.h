@@ -23,6 +23,8 @@ typedef struct {
     lending_t lending;       /* of the caller's dataset number 0 */
 } limits_t;
 
+enum { LIVE_TILES = 32 }; /* along the frames of a live pass at least, where that costs little */
+
 static inline int64_t batches_a_rank(const pass_t *pass, const limits_t *limits)
 {
     return ceil_div(pass->tiles, limits->ranks) * batches_a_tile(pass);

@@ -312,7 +312,7 @@ def test_frames_without_follow_must_be_there_and_cut_off_the_rest(mill):
 
 def test_a_signal_ends_the_wait_for_the_first_file(mill):
     running = mill.start(*command(mill, FRAMES), "--follow", "inf")
-    assert "no frames" in cause_of_wait(mill, running)
+    assert "at 0 frames" in cause_of_wait(mill, running)
     running.terminate()
     assert mill.finish(running).status == 75
 
@@ -336,3 +336,30 @@ def test_what_cannot_be_followed_is_refused(mill):
         file["/entry/instrument/detector/detectorSpecific/nimages"] = 3
         file["/entry/data/data_000001"] = h5py.ExternalLink("in_1.h5", "/x")
     refused("in.h5:/entry/data/data_*", 1, "announces 3 frames")
+
+
+@pytest.mark.parametrize("first, second", [(["--follow", 1], []), ([], ["--follow", 1])])
+def test_a_finished_output_is_complete_with_or_without_follow(mill, first, second):
+    save(mill, "in_1.h5", X[:4])
+    save(mill, "in_2.h5", X[4:])
+    run = command(mill, GLOB)
+    mill.succeed(*run, *first)
+    made = (mill.folder / "out.h5").stat().st_mtime_ns
+    mill.succeed(*run, *second)
+    assert (mill.folder / "out.h5").stat().st_mtime_ns == made
+    save(mill, "in_2.h5", X[4:] * 2)
+    mill.fail(*run, *second, status=2, mentions=["the inputs have changed"])
+
+
+def test_small_frames_are_not_all_one_batch(mill):
+    x = counts((640, 4, 6))
+    save(mill, "in.h5", x, chunks=(1, 4, 6))
+    job = {"inputs": {"x": "in.h5:/x"}}
+    outcome = mill.expect(job, {"sum(x, axis=0)": x.sum(axis=0)}, "--follow", 1)
+    assert outcome.report["ranks"][0]["batches"] >= 32
+
+
+def test_a_dataset_that_could_go_on_is_warned_of(mill):
+    save(mill, "in.h5", X, **GROWS)
+    os.utime(mill.folder / "in.h5", (0, 0))
+    assert "could grow further" in gives(mill, command(mill, "in.h5:/x"), X).warnings[0]
