@@ -247,8 +247,9 @@ def test_the_commands_of_a_page_succeed(mill, commands):
 
 
 def test_the_examples_of_the_help_succeed(mill):
+    """Never thinned, since some read what an earlier one wrote."""
     examples = "".join(usage.examples(mill, command) for command in usage.commands(mill))
-    run_commands(mill, thin(dict.fromkeys(commands_in("sh", examples + usage.examples(mill)))))
+    run_commands(mill, dict.fromkeys(commands_in("sh", examples + usage.examples(mill))))
 
 
 @pytest.mark.parametrize("page, text", JOBS)
