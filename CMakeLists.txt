@@ -33,7 +33,8 @@ target_include_directories(h5mill_options INTERFACE ${PROJECT_SOURCE_DIR} ${PROJ
 set(c_options -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes
     -Wformat=2 -Wundef -Wvla -ffp-contract=off $<$<BOOL:${H5MILL_WERROR}>:-Werror>)
 if(H5MILL_SANITIZE)
-  list(APPEND c_options -fsanitize=${H5MILL_SANITIZE} -fno-sanitize-recover=all -g
+  # A finding needs only functions and lines, and -g1 compiles a quarter faster than -g.
+  list(APPEND c_options -fsanitize=${H5MILL_SANITIZE} -fno-sanitize-recover=all -g1
        -fno-omit-frame-pointer)
   target_link_options(h5mill_options INTERFACE -fsanitize=${H5MILL_SANITIZE})
 endif()
