@@ -75,7 +75,6 @@ class Cluster:
             "SLURM_CONF": str(folder / "slurm.conf"),
             # No traffic between ranks takes a network interface.
             "SLURM_PMIX_DIRECT_CONN": "false",
-            "OMPI_MCA_btl": "self,vader",
             "OMPI_MCA_oob_tcp_if_include": "lo",
         }
 

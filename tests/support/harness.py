@@ -39,6 +39,10 @@ MPI_SETTINGS = {
     # Probing for a fabric takes longer than most of these jobs.
     "OMPI_MCA_pml": "ob1",
     "OMPI_MCA_osc": "^ucx",
+    "OMPI_MCA_btl": "self,vader",
+    # So does hwloc's search for PCI devices and displays.
+    "HWLOC_COMPONENTS": "-linuxio",
+    "HWLOC_PLUGINS_PATH": "/dev/null",
     # Otherwise mpirun sleeps for seconds after a rank has failed.
     "OMPI_MCA_odls_base_sigkill_timeout": "0",
 }

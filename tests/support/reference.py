@@ -4,7 +4,7 @@ import ast
 import warnings
 
 import numpy as np
-from scipy import ndimage
+import scipy  # it loads ndimage on first use, which most files of tests are spared
 
 INTEGERS = ["int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"]
 FLOATS = ["float16", "float32", "float64"]
@@ -141,9 +141,13 @@ def remap(x, rows, columns, cval=0):
     result = np.empty(x.shape[:-2] + points.shape[1:], x.dtype)
     for frame in np.ndindex(x.shape[:-2]):
         pixels = x[frame].astype(np.float64) if x.dtype == np.float16 else x[frame]
-        flat = ndimage.map_coordinates(pixels, points.reshape(2, -1), order=1, cval=cval)
+        flat = scipy.ndimage.map_coordinates(pixels, points.reshape(2, -1), order=1, cval=cval)
         result[frame] = flat.reshape(points.shape[1:])
     return result
+
+
+def _ndimage(name):
+    return lambda *arguments, **options: getattr(scipy.ndimage, name)(*arguments, **options)
 
 
 def _windowed(function, spread):
@@ -163,14 +167,14 @@ def _windowed(function, spread):
 
 
 def _spread_by_weights(mask, weights, *arguments, **options):
-    return ndimage.correlate1d(mask, np.ones(len(weights)), *arguments, **options)
+    return scipy.ndimage.correlate1d(mask, np.ones(len(weights)), *arguments, **options)
 
 
 def label_frames(mask, connectivity=1):
-    structure = ndimage.generate_binary_structure(2, connectivity)
+    structure = scipy.ndimage.generate_binary_structure(2, connectivity)
     labels = np.zeros(mask.shape, "int32")
     for frame in np.ndindex(mask.shape[:-2]):
-        labels[frame] = ndimage.label(mask[frame] != 0, structure)[0]
+        labels[frame] = scipy.ndimage.label(mask[frame] != 0, structure)[0]
     return labels
 
 
@@ -178,8 +182,8 @@ def blobs(x, mask, connectivity=1):
     rows = [np.zeros((0, 5))]
     for frame, labels in enumerate(label_frames(np.broadcast_to(mask, x.shape), connectivity)):
         index, image = np.arange(1, labels.max() + 1), np.float64(x[frame])
-        pixels, sums = (ndimage.sum_labels(w, labels, index) for w in (labels > 0, image))
-        centres = np.reshape(ndimage.center_of_mass(image, labels, index), (-1, 2))
+        pixels, sums = (scipy.ndimage.sum_labels(w, labels, index) for w in (labels > 0, image))
+        centres = np.reshape(scipy.ndimage.center_of_mass(image, labels, index), (-1, 2))
         rows.append(np.column_stack([np.full(len(index), frame), pixels, sums, centres]))
     return np.concatenate(rows)
 
@@ -202,9 +206,9 @@ BUILT_IN = {
     **{name: getattr(np.fft, name) for name in FOURIER},
     **{name: _in_extended_precision(getattr(np, name)) for name in TRANSCENDENTAL},
     **{name: _accumulating(getattr(np, name)) for name in ["var", "std", "nanvar", "nanstd"]},
-    **{name: _windowed(getattr(ndimage, name), ndimage.maximum_filter) for name in BOX_FILTERS},
-    "gaussian_filter": _windowed(ndimage.gaussian_filter, ndimage.gaussian_filter),
-    "correlate1d": _windowed(ndimage.correlate1d, _spread_by_weights),
+    **{name: _windowed(_ndimage(name), _ndimage("maximum_filter")) for name in BOX_FILTERS},
+    "gaussian_filter": _windowed(_ndimage("gaussian_filter"), _ndimage("gaussian_filter")),
+    "correlate1d": _windowed(_ndimage("correlate1d"), _spread_by_weights),
     "astype": astype,
     "len": len,
     "sum": total,
