@@ -3,9 +3,10 @@
 # These start first, so that no core idles at the end.
 set(long_tests test_kills test_resume test_workflows test_elementwise test_reductions test_random
     test_scaling test_faults test_manual test_memory test_netcdf_outputs test_same_bits
-    test_reconstruct test_find_centre test_ring_pull test_ring_stress test_ring_upload)
-# These mostly wait for time-outs or for Slurm. They take one of ctest's slots, and the others two.
-set(waiting_tests test_slurm test_shared_files test_lock test_progress test_follow test_follow_kills)
+    test_reconstruct test_find_centre test_ring_pull test_ring_stress test_ring_upload test_comm)
+# These mostly wait for time-outs or for Slurm. They take one of ctest's slots, and the others four.
+set(waiting_tests test_slurm test_shared_files test_lock test_progress test_follow test_follow_kills
+    test_frozen)
 # What `run.sh quick` runs. Of a folder that has no test here it runs all.
 set(quick_tests test_check test_commands test_preview test_report test_install
     test_whole_or_absent test_bad_inputs test_cf test_inputs test_joins test_as_typed test_demo
@@ -13,7 +14,7 @@ set(quick_tests test_check test_commands test_preview test_report test_install
     test_outputs test_protection test_ranks test_ring_stress)
 
 function(h5mill_schedule test name is_quick)
-  set_tests_properties(${test} PROPERTIES SKIP_RETURN_CODE 77 PROCESSORS 2)
+  set_tests_properties(${test} PROPERTIES SKIP_RETURN_CODE 77 PROCESSORS 4)
   if(name IN_LIST waiting_tests)
     set_tests_properties(${test} PROPERTIES PROCESSORS 1 COST 2000)
   elseif(name IN_LIST long_tests)
@@ -83,7 +84,8 @@ if(H5MILL_CUDA AND CMAKE_CUDA_COMPILER)
   endforeach()
   add_executable(h5mill_compile_once ../src/cli/main.c support/compile_once.c)
   target_link_libraries(h5mill_compile_once PRIVATE h5mill_internal)
-  target_link_options(h5mill_compile_once PRIVATE LINKER:--wrap=fused_compile)
+  target_link_options(h5mill_compile_once PRIVATE LINKER:--wrap=fused_compile
+                      LINKER:--wrap=compile_source)
   set_target_properties(h5mill_ceilings h5mill_decoders h5mill_ablated h5mill_compile_once PROPERTIES
                         RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 endif()
@@ -102,8 +104,8 @@ function(h5mill_add_pytest folder is_quick)
   list(TRANSFORM files PREPEND ${folder}/)
   add_test(NAME ${test} COMMAND ${python} -m pytest -q -p no:cacheprovider ${files}
            WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-  set_tests_properties(${test} PROPERTIES TIMEOUT 900 LABELS program COST 500
-                       ENVIRONMENT H5MILL=${PROJECT_BINARY_DIR}/h5mill)
+  set_tests_properties(${test} PROPERTIES TIMEOUT 900 LABELS program COST 500 ENVIRONMENT
+                       "H5MILL=${PROJECT_BINARY_DIR}/h5mill;PYTEST_DISABLE_PLUGIN_AUTOLOAD=1")
   h5mill_schedule(${test} ${ARGV2} ${is_quick})
 endfunction()
 

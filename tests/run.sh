@@ -14,6 +14,8 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 all_stages=(install lint test package hdf5 wheel sanitize threads fuzz)
+# These often wait for a download or work on one core, so they run beside the others.
+side_stages=(package hdf5 wheel threads fuzz)
 builds=${H5MILL_BUILDS:-build}
 cores=$(nproc)
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
@@ -48,29 +50,30 @@ build() {
 }
 
 # run_ctest NAME CTEST_OPTION...
-# Three slots a core: a test that mostly waits takes one, and any other two (CMakeLists.txt).
+# Eight slots a core: a test that mostly waits takes one, and any other four (CMakeLists.txt).
 # The tests share a cache of compiled kernels, which starts empty. A subshell, for the trap.
 run_ctest() (
     cache=$(mktemp -d)
     trap 'rm -rf "$cache"' EXIT
     cd "$builds/$1"
     H5MILL_TEST_CACHE=$cache "${fixed_addresses[@]}" ctest --output-on-failure --no-tests=error \
-        --parallel $((cores * 3)) "${@:2}"
+        --parallel $((cores * 8)) "${@:2}"
 )
 
 stage_install() {
     src/install-dependencies.sh --tests
 }
 
-# The C files of the project that this configuration compiles, each ending in a NUL.
+# The C files of the project that this configuration compiles, each once and ending in a NUL.
 compiled_files() {
     .venv/bin/python - "$builds/test" <<'PYTHON'
 import json, pathlib, sys
 build = pathlib.Path(sys.argv[1]).resolve()
-for entry in json.loads((build / "compile_commands.json").read_text()):
-    path = pathlib.Path(entry["file"]).resolve()
+entries = json.loads((build / "compile_commands.json").read_text())
+for file in dict.fromkeys(entry["file"] for entry in entries):
+    path = pathlib.Path(file).resolve()
     if path.suffix == ".c" and build not in path.parents:
-        print(entry["file"], end="\0")
+        print(file, end="\0")
 PYTHON
 }
 
@@ -149,17 +152,38 @@ stage_fuzz() {
     run_ctest fuzz --label-regex fuzz --parallel "$cores"
 }
 
+run_stages() {
+    for stage; do
+        echo "== $stage"
+        started=$SECONDS outcome=passed
+        use_faster_tools
+        "stage_$stage"
+        echo "== $stage $outcome in $((SECONDS - started)) s"
+    done
+}
+
 (($#)) || set -- "${all_stages[@]}"
+first=() main=() side=()
 for stage; do
     if [[ " ${all_stages[*]} quick " != *" $stage "* ]]; then
         echo "usage: $0 [STAGE]...; the stages are ${all_stages[*]} quick" >&2
         exit 2
+    elif [[ $stage == install ]]; then
+        first+=("$stage")
+    elif [[ " ${side_stages[*]} " == *" $stage "* ]]; then
+        side+=("$stage")
+    else
+        main+=("$stage")
     fi
 done
-for stage; do
-    echo "== $stage"
-    started=$SECONDS outcome=passed
-    use_faster_tools
-    "stage_$stage"
-    echo "== $stage $outcome in $((SECONDS - started)) s"
-done
+run_stages "${first[@]}"
+if ((${#main[@]} && ${#side[@]})); then
+    # The two tac hold back the output of the side stages, which cat prints once the others have
+    # passed. Unlike a background job, a pipeline ends as a whole on Ctrl-C.
+    run_stages "${side[@]}" 2>&1 | tac | tac | {
+        run_stages "${main[@]}" </dev/null
+        cat
+    }
+else
+    run_stages "${main[@]}" "${side[@]}"
+fi
