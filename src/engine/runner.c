@@ -113,12 +113,26 @@ static status_t overlap(runner_t *run, void *(*background)(void *),
     return status;
 }
 
+/* A callback on rank 0 alone is an easy mistake, and would make the collectives differ. */
+static status_t require_same_mode(comm_t *comm, const run_options_t *options, diag_t *diag)
+{
+    const bool snapshots = options_want_snapshots(options), follows = options->follow > 0;
+    bool any[] = {snapshots, !snapshots, follows, !follows};
+    TRY(comm_allreduce(comm, any, COUNT_OF(any), DTYPE_BOOL, COMM_OR, diag));
+    if (any[0] && any[1])
+        return REFUSE(diag, "only some ranks ask for snapshots; all must, or none");
+    if (any[2] && any[3])
+        return REFUSE(diag, "only some ranks have the option follow; all must, or none");
+    return STATUS_OK;
+}
+
 /* Starting CUDA's driver and making a context take most of a second, in which the inputs are
  * opened and indexed. */
 static status_t start(runner_t *run, diag_t *diag)
 {
     comm_t *comm = run->execution.comm;
     const run_options_t *options = run->execution.options;
+    TRY(require_same_mode(comm, options, diag));
     TRY(follow_choose(comm, run->job, options, &run->following, diag));
     run->broken = true;
     run->opening = (diag_t){0};

@@ -141,6 +141,12 @@ def test_ranks_share_a_run(mill, x):
 from mpi4py import MPI
 total = x.sum(axis=0).compute(comm=MPI.COMM_WORLD, batch=4)
 report = (x * 2).save("out.h5", comm=MPI.COMM_WORLD, batch=4)
+for option in {"snapshot": print}, {"follow": 1}:
+    try:
+        x.sum(axis=0).compute(comm=MPI.COMM_WORLD, **({} if MPI.COMM_WORLD.rank else option))
+        raise SystemExit(f"{option} on one rank is accepted")
+    except h5mill.UsageError as error:
+        assert "only some ranks" in str(error)
 totals = MPI.COMM_WORLD.gather(float(total[1]))
 if MPI.COMM_WORLD.rank == 0:
     print(totals, len(report["ranks"]), h5mill.open("out.h5", "data").max().item())
