@@ -139,6 +139,7 @@ status_t placement_limits(comm_t *comm, const placement_t *placement, const run_
         /* Half of what is free: the inputs' cache, and an output on tmpfs, want memory too. */
         .host_holding_limit = options->host_memory ? least[1] : least[1] / 3 * 2,
         .is_live = options_are_live(options),
+        .counts_chunk_lists = true,
         .writes_shards = options->shards,
         .device_decodes_lz77 = placement->backend->decodes_lz77,
         .device_encodes = placement->backend->download_encoded != NULL,

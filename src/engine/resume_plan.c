@@ -18,6 +18,7 @@ static const size_t limit_members[] = {
     offsetof(limits_t, device_soft_limit),
     offsetof(limits_t, device_decodes_lz77),
     offsetof(limits_t, is_live),
+    offsetof(limits_t, counts_chunk_lists),
 };
 
 static void record_limits(journal_t *journal, const limits_t *limits)
@@ -32,7 +33,7 @@ static bool recall_limits(const journal_t *journal, const limits_t *present, lim
 {
     *recalled = *present;
     /* An earlier release neither saved these, nor did what they ask for. */
-    recalled->device_decodes_lz77 = recalled->is_live = false;
+    recalled->device_decodes_lz77 = recalled->is_live = recalled->counts_chunk_lists = false;
     for (int64_t i = 0; i < min64(COUNT_OF(limit_members), journal->limits.count); i++)
         *(int64_t *)((char *)recalled + limit_members[i]) = journal->limits.items[i];
     return recalled->threads > 0 && recalled->ranks > 0 &&
@@ -78,8 +79,10 @@ static bool replay(program_t *program, const limits_t *recalled, const limits_t 
     intermediate_t *intermediate =
         copy_of(intermediates->by_node.items, intermediate_count, sizeof *intermediate);
     result_t *results = copy_of(program->results.items, program->results.count, sizeof *results);
+    limits_t limits = *present;
+    limits.counts_chunk_lists = recalled->counts_chunk_lists;
     const bool suits = program_plan(program, recalled, false, plan, &(diag_t){0}) == STATUS_OK &&
-                       adapt(plan, intermediates, present);
+                       adapt(plan, intermediates, &limits);
     if (!suits) {
         plan_free(plan);
         for (int64_t i = 0; i < intermediates->by_node.count; i++)
@@ -116,7 +119,9 @@ status_t resume_plan(execution_t *execution, const limits_t *limits, plan_t *pla
     checkpoint->replays = checkpoint->replays &&
                           recall_limits(&checkpoint->journal, &usable, &recalled) &&
                           replay(execution->program, &recalled, &usable, plan);
-    if (!checkpoint->replays) {
+    if (checkpoint->replays) {
+        usable.counts_chunk_lists = recalled.counts_chunk_lists;
+    } else {
         record_limits(&checkpoint->journal, &usable);
         status = program_plan(execution->program, &usable, false, plan, diag);
     }

@@ -193,6 +193,18 @@ static compressed_capacity_t capacity_for(const buffer_t *buffer, const stored_t
     return capacity;
 }
 
+/* A reading lists the chunks along each axis, or all of them for a device to decode. With tiny
+ * chunks that outweighs the data; a short list is left to a rank's fixed overhead. */
+static int64_t chunk_list_bytes(const buffer_t *buffer, const source_info_t *info, int64_t chunks)
+{
+    enum { FOR_A_CELL = 96, FOR_A_COMPRESSED_CHUNK = 224, NEGLIGIBLE = 256 << 10 };
+    double bytes = buffer->compressed.bytes ? FOR_A_COMPRESSED_CHUNK * (double)chunks : 0;
+    for (int axis = 0; info->chunked && axis < info->shape.rank; axis++)
+        bytes += FOR_A_CELL *
+                 (double)chunks_along(&buffer->region.span[axis], info->chunk.extent[axis]).at_most;
+    return (int64_t)fmin(fmax(bytes - NEGLIGIBLE, 0), 0x1p56);
+}
+
 static void measure_load(const lowering_t *lowering, buffer_t *buffer, footprint_t *footprint)
 {
     const stored_t stored = stored_form(lowering->intermediates, buffer);
@@ -232,6 +244,7 @@ static void measure_load(const lowering_t *lowering, buffer_t *buffer, footprint
         claim(&footprint->resident_inputs, stored.input ? buffer->bytes : 0);
         return;
     }
+    claim(&footprint->chunk_lists, chunk_list_bytes(buffer, info, chunks));
     const int64_t staged = buffer->compressed.bytes ? buffer->compressed.bytes : buffer->bytes;
     const bool pipelined = buffer->compressed.bytes && lowering->pass->pipelined_upload;
     buffer->is_zero_copy = lowering->pass->on_cpu && !holding && !buffer->compressed.bytes &&

@@ -119,6 +119,7 @@ typedef struct {
     int64_t fallback_bytes; /* host memory for a resident load, or a batch that cannot go up
                                compressed */
     int64_t row_lists;      /* host memory for each slot's picked rows */
+    int64_t chunk_lists;    /* likewise, for its list of chunks */
     int64_t largest_chunk;  /* that a thread decodes or encodes */
     int64_t tasks;          /* into which the host's work on a batch divides */
     double cost,

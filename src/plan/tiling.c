@@ -63,10 +63,12 @@ static memory_use_t memory_with(const pass_t *pass, const limits_t *limits, int6
         (double)pass->streams * (double)footprint->workspace +
         (double)pass->slots * (double)(footprint->staging + footprint->slot_device) +
         (double)resident;
-    const double host = (double)pass->slots * (double)(footprint->slot_in + footprint->slot_out +
-                                                       footprint->row_lists) +
-                        (double)pass->threads * CHUNKS_A_THREAD * (double)footprint->largest_chunk +
-                        (double)pass_bounce_bytes(pass) + (double)intermediate;
+    const int64_t lists =
+        footprint->row_lists + (limits->counts_chunk_lists ? footprint->chunk_lists : 0);
+    const double host =
+        (double)pass->slots * (double)(footprint->slot_in + footprint->slot_out + lists) +
+        (double)pass->threads * CHUNKS_A_THREAD * (double)footprint->largest_chunk +
+        (double)pass_bounce_bytes(pass) + (double)intermediate;
     return (memory_use_t){.host = sum_of(host + (limits->shares_host_memory ? device : 0)),
                           .device = sum_of(device)};
 }

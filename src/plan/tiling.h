@@ -15,6 +15,7 @@ typedef struct {
     /* Likewise. The frames may still be coming, or the results so far are wanted: so passes go
      * through them in order, and small results for each frame stay in memory. */
     int64_t is_live;
+    int64_t counts_chunk_lists; /* likewise; 0 only to make the plan of an earlier release again */
     bool writes_shards;
     bool writes_memory;      /* the datasets go to no file */
     bool device_encodes;     /* the back end can compress chunks */

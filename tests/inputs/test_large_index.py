@@ -62,3 +62,17 @@ def test_memory_does_not_grow_with_the_chunks(mill):
         assert outcome.data["sum"] == 4950
         peaks.append(usage(outcome)[0, 1])
     assert peaks[1] < peaks[0] + (8 << 20)
+
+
+@pytest.mark.skipif(QUICK or bool(WRAPPER), reason="sanitizers hold on to freed memory")
+def test_the_lists_of_tiny_chunks_count_as_memory(mill):
+    """Those of batches that fill 4 MiB with data would take 60 MiB."""
+    with h5py.File(mill.folder / "in.h5", "w") as file:
+        file.create_dataset("x", (10**6,), "i4", chunks=(1,))[:100] = np.arange(100)
+    peaks = []
+    for text in "sum(x[:200])", "sum(x)":
+        job = {"inputs": {"x": "in.h5:/x"}, "datasets": {"/sum": text}}
+        outcome = mill.run(job, "--host-memory", "4M", "--backend", "cpu", prefix=METERED)
+        assert outcome.data["sum"] == 4950
+        peaks.append(usage(outcome)[0, 1])
+    assert peaks[1] < peaks[0] + (6 << 20)
