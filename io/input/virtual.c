@@ -1,182 +1,19 @@
-/* Virtual datasets. Every source is opened and checked here, since HDF5 would read a missing one as
- * the fill value without a word. Mappings that move boxes, repeated along axis 0 or not, then
- * become regions; a dataset with any other mapping is left to H5Dread. */
-#include <search.h>
+/* Virtual datasets. Mappings that move boxes, repeated along axis 0 or not, become regions; a
+ * dataset with any other mapping is left to H5Dread. */
 #include <stdlib.h>
 #include <string.h>
 
-#include "io/hdf5/mapping.h"
 #include "io/hdf5/superblock.h"
-#include "io/input/extent_map.h"
 #include "io/input/growth.h"
+#include "io/input/virtual_sources.h"
 
-enum { MOST_NESTING = 8, MOST_REGIONS = 1 << 22, LONGEST_GAP = 100 };
-
-typedef struct {
-    char *name; /* FILE:DATASET */
-    bool absent;
-    extent_map_t map;
-} origin_t;
-
-typedef struct {
-    const object_t *dataset;
-    open_files_t *open_files;
-    extent_map_t *map;
-    void **origins; /* a search tree, so that each source is opened once */
-    bool awaits;    /* a missing source is yet to come */
-    int64_t rows;   /* that it has now; the map of a followed one may have more */
-    bool resolved, warned;
-} resolver_t;
-
-static int compare_origins(const void *a, const void *b)
-{
-    return strcmp(((const origin_t *)a)->name, ((const origin_t *)b)->name);
-}
-
-static void origin_free(void *node)
-{
-    origin_t *origin = node;
-    extent_map_free(&origin->map);
-    free(origin->name);
-    free(origin);
-}
-
-/* Data that a mapping promises is not there; `cause` says why. */
-static status_t miss(resolver_t *resolver, const char *cause, diag_t *diag)
-{
-    const open_files_t *open_files = resolver->open_files;
-    const missing_t missing = open_files->following.patience ? MISSING_FAILS : open_files->missing;
-    if (missing != MISSING_READS_AS_FILL)
-        return FAIL(diag, "a source of this virtual dataset is missing: %s%s", cause,
-                    missing == MISSING_FAILS
-                        ? ""
-                        : " (give the input 'missing: fill' to read the fill value instead)");
-    if (!resolver->warned)
-        diag_warn("%s:%s: missing sources read as the fill value; the first: %s",
-                  file_path(resolver->dataset->file), resolver->dataset->path, cause);
-    resolver->warned = true;
-    return STATUS_OK;
-}
-
-static status_t fail_on_damage(const diag_t *cause, diag_t *diag)
-{
-    return FAIL(diag, "a source of this virtual dataset: %s", cause->message);
-}
-
-static status_t load_origin(resolver_t *resolver, const char *file, const char *path,
-                            origin_t *origin, diag_t *diag)
-{
-    open_files_t *open_files = resolver->open_files;
-    search_t search = {.files = &open_files->files};
-    diag_t cause = {0};
-    SCOPED_OBJECT object_t source = {0};
-    if (object_open(file, path, &search, &source, &cause) != STATUS_OK) {
-        origin->absent = search.absent;
-        if (search.absent)
-            return miss(resolver, cause.message, diag);
-        return fail_on_damage(&cause, diag);
-    }
-    if (open_files->nesting >= MOST_NESTING)
-        return FAIL(diag, "virtual datasets map each other in a loop");
-    open_files->nesting++;
-    const status_t status = extent_map_open(&source, open_files, &origin->map, diag);
-    open_files->nesting--;
-    if (status != STATUS_OK && open_files->nesting < 2)
-        diag_prefix(diag, "its source %s: ", origin->name);
-    return status;
-}
-
-/* Leaves `origin` NULL where the source is absent and that is allowed. */
-static status_t open_origin(resolver_t *resolver, const mapping_t *mapping, int64_t block,
-                            const origin_t **origin, diag_t *diag)
-{
-    *origin = NULL;
-    char *file = NULL;
-    TRY(mapping_locate(mapping, resolver->dataset, block, &file, diag));
-    status_t status = STATUS_OK;
-    if (!file) {
-        char *name = mapping_expand(mapping->file, block);
-        char *cause = mem_format("there is no file %s", name);
-        status = miss(resolver, cause, diag);
-        free(cause);
-        free(name);
-        return status;
-    }
-    char *path = mapping_expand(mapping->dataset, block);
-    origin_t *wanted = NEW(origin_t, 1);
-    wanted->name = mem_format("%s:%s", file, path);
-    origin_t **found = tsearch(wanted, resolver->origins, compare_origins);
-    if (!found)
-        diag_fatal("out of memory");
-    if (*found == wanted)
-        status = load_origin(resolver, file, path, wanted, diag);
-    else
-        origin_free(wanted);
-    *origin = (*found)->absent || status != STATUS_OK ? NULL : *found;
-    if (status != STATUS_OK) { /* so that it is tried again */
-        (void)tdelete(wanted, resolver->origins, compare_origins);
-        origin_free(wanted);
-    }
-    free(path);
-    free(file);
-    return status;
-}
-
-/* As open_origin, but a source that cannot be read yet ends the known rows. */
-static status_t await_origin(resolver_t *resolver, const mapping_t *mapping, int64_t block,
-                             const origin_t **origin, diag_t *diag)
-{
-    open_files_t *open_files = resolver->open_files;
-    following_t *following = &open_files->following;
-    const int64_t row = mapping_first_row(mapping, block), stores = open_files->stores.count;
-    diag_t cause = {0};
-    if (row >= min64(following->known_rows, shape_rows(&resolver->map->shape)) ||
-        open_origin(resolver, mapping, block, origin, &cause) == STATUS_OK)
-        return STATUS_OK;
-    if (cause.status == STATUS_USAGE)
-        return REFUSE(diag, "%s", cause.message);
-    open_files_drop(open_files, stores);
-    file_close(&following->awaited_from);
-    free(following->awaited_file);
-    free(following->awaited_dataset);
-    following->known_rows = row;
-    following->awaited_from = file_share(resolver->dataset->file);
-    following->awaited_file = mapping_expand(mapping->file, block);
-    following->awaited_dataset = mapping_expand(mapping->dataset, block);
-    following->awaited_cause = cause;
-    return STATUS_OK;
-}
-
-status_t virtual_check_awaited(const open_files_t *open_files, diag_t *diag)
-{
-    const following_t *following = &open_files->following;
-    char *file = NULL;
-    if (strcmp(following->awaited_file, ".") == 0)
-        file = mem_string(file_path(following->awaited_from));
-    else
-        TRY(object_locate_file(following->awaited_from, following->awaited_file, "HDF5_VDS_PREFIX",
-                               &file, diag));
-    if (!file)
-        return FAIL(diag, "there is no file %s", following->awaited_file);
-    SCOPED_OBJECT object_t source = {0};
-    bool is_open = false;
-    const status_t status = object_open(file, following->awaited_dataset, NULL, &source, diag);
-    free(file);
-    TRY(status);
-    return writer_check(source.file, following->patience, &is_open, diag);
-}
-
-void virtual_forget_sources(open_files_t *open_files)
-{
-    tdestroy(open_files->following.sources, origin_free);
-    open_files->following.sources = NULL;
-}
+enum { MOST_REGIONS = 1 << 22, LONGEST_GAP = 100 };
 
 static status_t miss_part(resolver_t *resolver, const origin_t *origin, diag_t *diag)
 {
     char *cause = mem_format("%s has the shape %s, which is less than is mapped", origin->name,
                              format_shape(&origin->map.shape).chars);
-    const status_t status = miss(resolver, cause, diag);
+    const status_t status = origin_miss(resolver, cause, diag);
     free(cause);
     return status;
 }
@@ -307,7 +144,7 @@ static status_t add_mapping(resolver_t *resolver, hid_t creation, size_t index, 
     const int64_t blocks = mapping_source_count(&mapping, &resolver->map->shape);
     for (int64_t block = 0; block < blocks; block++) {
         const origin_t *origin = NULL;
-        TRY((resolver->awaits ? await_origin : open_origin)(resolver, &mapping, block, &origin,
+        TRY((resolver->awaits ? origin_await : origin_open)(resolver, &mapping, block, &origin,
                                                             diag));
         if (origin)
             TRY(place(resolver, &mapping, block, origin, diag));
@@ -316,7 +153,7 @@ static status_t add_mapping(resolver_t *resolver, hid_t creation, size_t index, 
     if (mapping_is_numbered(&mapping) && !resolver->awaits)
         TRY(find_source_from(resolver, &mapping, blocks, &goes_on, diag));
     const origin_t *skipped = NULL;
-    return goes_on ? open_origin(resolver, &mapping, blocks, &skipped, diag) : STATUS_OK;
+    return goes_on ? origin_open(resolver, &mapping, blocks, &skipped, diag) : STATUS_OK;
 }
 
 /* What lies beyond all mappings will never be written, and is no gap between them. */
@@ -389,7 +226,7 @@ static status_t name_damaged_source(const object_t *dataset, diag_t *diag)
         if (mapping_read(creation, index, &mapping, &cause) == STATUS_OK &&
             has_damaged_source(dataset, &mapping, &cause)) {
             *diag = (diag_t){0};
-            return fail_on_damage(&cause, diag);
+            return origin_fail_on_damage(&cause, diag);
         }
     }
     return diag->status;
@@ -431,6 +268,6 @@ status_t extent_map_open(const object_t *dataset, open_files_t *open_files, exte
                            .map = map,
                            .resolved = store->shape.rank > 0 && !store->element.converted};
     const status_t status = resolve(&resolver, store, creation, diag);
-    tdestroy(origins, origin_free);
+    origins_free(origins);
     return status;
 }
