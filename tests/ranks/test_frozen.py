@@ -36,7 +36,9 @@ def test_a_frozen_rank_is_named_and_the_work_is_kept(mill, kind, rank, at, effec
     assert outcome.status == 1, str(outcome)
     assert f"h5mill: error: rank {rank} on {socket.gethostname()} is frozen" in outcome.stderr
     assert words in outcome.stderr
-    assert "resuming" in trial.resume(*ON_CPU).stderr
+    resumed = trial.resume(*ON_CPU).stderr
+    # mpirun wakes a stopped rank before it ends it, which may be time enough to write the index.
+    assert "resuming" in resumed or (kind == "index" and "complete already" in resumed)
 
 
 def test_the_others_wait_while_rank_0_writes_the_index(mill):
