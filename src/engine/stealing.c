@@ -24,6 +24,7 @@ struct stealing {
     monitor_t lock; /* guards the rest */
     tile_span_t run;
     int64_t started;
+    int64_t kept;        /* its first tiles, which it gives to no thief however late it starts */
     int64_t *left;       /* on rank 0: the guess for each rank */
     int64_t open_steals; /* on rank 0: those whose outcome it has not heard */
 };
@@ -34,6 +35,7 @@ stealing_t *stealing_create(comm_t *comm, tile_span_t own, const _Atomic int64_t
     stealing_t *stealing = NEW(stealing_t, 1);
     *stealing =
         (stealing_t){.comm = comm, .finished = finished, .run = own, .left = NEW(int64_t, guesses)};
+    stealing->kept = getenv("H5MILL_FIXED_SHARES") ? INT64_MAX : 2;
     for (int rank = 0; rank < guesses; rank++)
         stealing->left[rank] = own.end - own.first + 1; /* shares differ by at most one */
     monitor_init(&stealing->lock);
@@ -89,7 +91,7 @@ static comm_note_t give_tiles(stealing_t *stealing, const int64_t *question)
                  thief_work = (double)question[STEAL_IN_RING];
     const double fair =
         (thief_speed * own_work - own_speed * thief_work) / (thief_speed + own_speed);
-    const int64_t count = min64((int64_t)fair, left);
+    const int64_t count = min64((int64_t)fair, left - max64(stealing->kept - stealing->started, 0));
     if ((double)count < LEAST_GAIN * own_speed)
         return (comm_note_t){0};
     run->end -= count;

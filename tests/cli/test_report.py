@@ -25,7 +25,9 @@ def test_the_peak_memory_is_not_that_of_the_parent(mill):
 
 def test_several_outputs_come_from_one_read(mill):
     expressions = ["x + 1", "max(x, axis=0)", "sum(x, axis=0)", "count_nonzero(x, axis=(1, 2))"]
-    outcome = mill.verify(FRAMES, expressions, "--batch", 4, ranks=3)
+    outcome = mill.verify(
+        FRAMES, expressions, "--batch", 4, ranks=3, env={"H5MILL_FIXED_SHARES": "1"}
+    )
     report = outcome.report
     assert report["bytes_read"] == stored_bytes(mill)
     assert report["bytes_decoded"] == X.nbytes

@@ -6,7 +6,7 @@ import h5py
 import numpy as np
 import pytest
 from harness import Stored, read_all
-from trial import at_pace, flip
+from trial import FIXED_SHARES, at_pace, flip
 
 FRAMES = 600
 SLOW = 0.3  # seconds a batch; half of a share takes 30 s, which others beat on any host
@@ -69,3 +69,10 @@ def test_work_saved_after_a_steal_resumes_on_other_ranks(mill, case):
     assert outcome.status == 1 and "checksum" in outcome.stderr, str(outcome)
     flip(mill.folder / "in.h5", place)
     assert 0.15 * FRAMES <= sum(run(mill, case, "--resume", *on_cpu, ranks=3)) < 0.4 * FRAMES
+
+
+def test_fixed_shares_stay_with_a_slow_rank(mill, case):
+    how = at_pace(0.001, 0)
+    how["env"] |= FIXED_SHARES
+    slow, fast = run(mill, case, ranks=2, **how)
+    assert min(slow, fast) >= FRAMES / 2

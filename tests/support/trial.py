@@ -14,6 +14,7 @@ from compare import difference
 from harness import Stored, read_all
 from samples import BITSHUFFLE_LZ4, DEFLATE, counts, values
 
+FIXED_SHARES = {"H5MILL_FIXED_SHARES": "1"}
 CHECKPOINT_ALWAYS = {"H5MILL_CHECKPOINT_SECONDS": "0"}
 EXHAUSTIVE = os.environ.get("H5MILL_EXHAUSTIVE") == "1"
 SEED = int(os.environ.get("H5MILL_SEED", "1"))
@@ -43,7 +44,8 @@ def fault(kind="", rank=0, at=1, effect="once", site="", log=""):
     """The environment for h5mill_faulty, as support/faults.h describes it."""
     settings = {"KIND": kind, "RANK": rank, "AT": at, "EFFECT": effect, "SITE": site, "LOG": log}
     settings["BACKEND"] = harness.backend()
-    return {f"H5MILL_FAULT_{name}": str(value) for name, value in settings.items()}
+    # A fault is placed by counting a rank's calls, which must be the same from run to run.
+    return FIXED_SHARES | {f"H5MILL_FAULT_{name}": str(value) for name, value in settings.items()}
 
 
 def at_pace(*seconds):
