@@ -9,7 +9,7 @@ import h5py
 import numpy as np
 import pytest
 from compare import assert_same, assert_same_bits
-from harness import Stored, memory, read_all
+from harness import Stored, backend, memory, read_all
 from samples import BITSHUFFLE_LZ4, counts, values
 from trial import CHECKPOINT_ALWAYS, flip
 
@@ -131,7 +131,9 @@ def test_a_file_of_blocks_that_lacks_its_end_is_computed_again(mill):
     inputs = mill.save("in.h5", {"x": x, "late": Stored(late, chunks=(500, 1, 1), fletcher32=True)})
     job = {"inputs": inputs, "let": {"middle": "median(x, axis=0)"}}
     job["datasets"] = {"y": "x - uint16(middle - mean(middle) > 0) + late"}
-    call = "run", mill.job_file(job), "-o", "out.h5", *SMALL
+    # Beside a GPU the host holds no workspace, so it takes less to call for blocks.
+    limits = SMALL if backend() == "cpu" else memory("1M")
+    call = "run", mill.job_file(job), "-o", "out.h5", *limits
     with h5py.File(mill.folder / "in.h5") as file:
         offset = file["late"].id.get_chunk_info(17).byte_offset
     flip(mill.folder / "in.h5", offset)
