@@ -64,7 +64,7 @@ static long double value_of(const coordinate_t *coordinate, long double stored)
 status_t coordinate_read_next(const coordinate_t *coordinate, slab_t *slab, diag_t *diag)
 {
     shape_t shape = coordinate->shape;
-    const int64_t rows = shape.rank > 0 ? shape.extent[0] : 1;
+    const int64_t rows = shape_rows(&shape);
     const int64_t row_elements = max64(1, shape_count(&shape) / max64(rows, 1));
     slab->first_row += slab->rows;
     slab->rows = min64(rows - slab->first_row, max64(1, SLAB_ELEMENTS / row_elements));

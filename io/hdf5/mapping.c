@@ -81,15 +81,19 @@ char *mapping_escape(const char *name)
     return pattern.chars;
 }
 
+status_t mapping_locate_name(const file_t *parent, const char *name, char **file, diag_t *diag)
+{
+    if (strcmp(name, ".") != 0)
+        return object_locate_file(parent, name, "HDF5_VDS_PREFIX", file, diag);
+    *file = mem_string(file_path(parent));
+    return STATUS_OK;
+}
+
 status_t mapping_locate(const mapping_t *mapping, const object_t *dataset, int64_t block,
                         char **file, diag_t *diag)
 {
-    if (strcmp(mapping->file, ".") == 0) {
-        *file = mem_string(file_path(dataset->file));
-        return STATUS_OK;
-    }
     char *name = mapping_expand(mapping->file, block);
-    const status_t status = object_locate_file(dataset->file, name, "HDF5_VDS_PREFIX", file, diag);
+    const status_t status = mapping_locate_name(dataset->file, name, file, diag);
     free(name);
     return status;
 }

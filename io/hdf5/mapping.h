@@ -28,6 +28,8 @@ char *mapping_escape(const char *name);
  * missing. */
 status_t mapping_locate(const mapping_t *mapping, const object_t *dataset, int64_t block,
                         char **file, diag_t *diag);
+/* The same for a name that is expanded already, of a virtual dataset in `parent`. */
+status_t mapping_locate_name(const file_t *parent, const char *name, char **file, diag_t *diag);
 
 /* How many sources a mapping has in a dataset of this shape; at least 1. */
 int64_t mapping_source_count(const mapping_t *mapping, const shape_t *shape);

@@ -29,11 +29,6 @@ typedef struct growth {
     file_t *finished;      /* its file, where that must not change any more */
 } growth_t;
 
-static inline int64_t shape_rows(const shape_t *shape)
-{
-    return shape->rank > 0 ? shape->extent[0] : 1;
-}
-
 static inline chunk_place_t *growth_place(const growth_t *growth, int64_t chunk)
 {
     return &growth->pages[chunk / PLACES_IN_PAGE][chunk % PLACES_IN_PAGE];

@@ -128,11 +128,7 @@ status_t virtual_check_awaited(const open_files_t *open_files, diag_t *diag)
 {
     const following_t *following = &open_files->following;
     char *file = NULL;
-    if (strcmp(following->awaited_file, ".") == 0)
-        file = mem_string(file_path(following->awaited_from));
-    else
-        TRY(object_locate_file(following->awaited_from, following->awaited_file, "HDF5_VDS_PREFIX",
-                               &file, diag));
+    TRY(mapping_locate_name(following->awaited_from, following->awaited_file, &file, diag));
     if (!file)
         return FAIL(diag, "there is no file %s", following->awaited_file);
     SCOPED_OBJECT object_t source = {0};

@@ -17,6 +17,13 @@ typedef struct {
 
 /* The number of elements; INT64_MAX where that overflows. */
 int64_t shape_count(const shape_t *shape);
+
+/* The length of axis 0; a scalar has one row. */
+static inline int64_t shape_rows(const shape_t *shape)
+{
+    return shape->rank > 0 ? shape->extent[0] : 1;
+}
+
 bool shape_equal(const shape_t *a, const shape_t *b);
 /* The strides, in elements, of a dense array of this shape. */
 void shape_strides(const shape_t *shape, int64_t stride[MAX_RANK]);

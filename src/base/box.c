@@ -17,7 +17,7 @@ box_t box_dense(box_t box)
     return box;
 }
 
-static int64_t last_index(const box_t *box, int axis)
+int64_t box_last_index(const box_t *box, int axis)
 {
     return box->start[axis] + (box->count[axis] - 1) * box->step[axis];
 }
@@ -30,7 +30,7 @@ bool box_intersect(const box_t *box, const box_t *other, box_t *common)
         const int64_t step = sparse->step[axis], origin = sparse->start[axis];
         const int64_t first =
             origin + round_up(max64(box->start[axis], other->start[axis]) - origin, step);
-        const int64_t last = min64(last_index(box, axis), last_index(other, axis));
+        const int64_t last = min64(box_last_index(box, axis), box_last_index(other, axis));
         if (first > last)
             return false;
         common->start[axis] = first;

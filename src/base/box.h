@@ -7,6 +7,7 @@
 box_t box_dense(box_t box);
 box_t box_whole(const shape_t *shape);
 shape_t box_extents(const box_t *box);
+int64_t box_last_index(const box_t *box, int axis);
 
 /* The elements of `box` that `other` has too, with the strides of `box`; false if there are none.
  */

@@ -53,6 +53,18 @@ diag_sink_t *diag_sink(void)
     return thread_sink;
 }
 
+static void deliver_if_fatal(void *outer, diag_level_t level, const char *text)
+{
+    const diag_sink_t *sink = outer;
+    if (sink && level == DIAG_FATAL)
+        sink->deliver(sink->user_data, level, text);
+}
+
+diag_sink_t diag_quiet_sink(void)
+{
+    return (diag_sink_t){.deliver = deliver_if_fatal, .user_data = diag_sink()};
+}
+
 PRINTF_LIKE(2, 0) static void deliver(diag_level_t level, const char *format, va_list args)
 {
     if (!thread_sink)

@@ -63,6 +63,8 @@ typedef struct {
  * Without a sink, messages are dropped. */
 diag_sink_t *diag_use_sink(diag_sink_t *sink);
 diag_sink_t *diag_sink(void);
+/* One that passes on only fatal messages, to this thread's present sink, which is its user_data. */
+diag_sink_t diag_quiet_sink(void);
 
 void diag_notice(const char *format, ...) PRINTF_LIKE(1, 2);
 void diag_warn(const char *format, ...) PRINTF_LIKE(1, 2);

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "base/digest.h"
-#include "io/input/growth.h"
 #include "io/posix/file.h"
 #include "kernels/device/cache.h"
 

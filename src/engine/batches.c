@@ -23,11 +23,6 @@ struct batches {
     diag_t failure;    /* the first that the caller has been given */
 };
 
-static int64_t row_count(const shape_t *shape)
-{
-    return shape->rank > 0 ? shape->extent[0] : 1;
-}
-
 static status_t check_request(const job_t *job, const batches_request_t *request, diag_t *diag)
 {
     if (job->datasets.count != 1)
@@ -45,7 +40,7 @@ static void start_ring(batches_t *batches, const pass_t *pass)
 {
     const execution_t *execution = batches->execution;
     batches_info_t *info = &batches->info;
-    const int64_t rows = row_count(&info->shape);
+    const int64_t rows = shape_rows(&info->shape);
     const tile_spans_t every_tile = {.items = &(tile_span_t){.end = pass->tiles}, .count = 1};
     batches->schedule = schedule_create(&every_tile, execution->comm);
     info->rows = pass->rank > 0 ? pass->dimension[0].tile : 1;
@@ -142,7 +137,7 @@ static status_t take_batch(batches_t *batches, stream_t *stream, lent_batch_t *l
     const batches_info_t *info = &batches->info;
     lent->data = data_of(batches, batch);
     lent->first_row = batch->tile * info->rows;
-    lent->rows = min64(info->rows, row_count(&info->shape) - lent->first_row);
+    lent->rows = min64(info->rows, shape_rows(&info->shape) - lent->first_row);
     batches->next_row += lent->rows;
     return STATUS_OK;
 }

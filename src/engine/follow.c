@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
+#include "base/box.h"
 #include "checkpoint/identity.h"
 #include "io/hdf5/superblock.h"
-#include "io/input/growth.h"
 #include "io/journal/journal_file.h"
 #include "io/output/formats/table.h"
 #include "io/output/hdf5/copy.h"
@@ -125,7 +125,7 @@ static int64_t frames_needed(const buffer_t *buffer, const box_t *box, const sou
 {
     if (box->rank == 0 || (buffer->rows && buffer->row_axis == 0))
         return shape_rows(&source_info(source)->shape);
-    return box->start[0] + (box->count[0] - 1) * box->step[0] + 1;
+    return box_last_index(box, 0) + 1;
 }
 
 /* Sets `lacking` to a source that does not have the frames of this batch, if there is one. */

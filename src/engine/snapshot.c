@@ -96,14 +96,6 @@ status_t snapshots_limit(snapshots_t *snapshots, const pass_t *pass, snapshot_li
     return comm_broadcast(snapshots->execution->comm, limit, sizeof *limit, diag);
 }
 
-/* The messages of the short run would repeat those of the real one. */
-static void pass_on_fatal(void *user_data, diag_level_t level, const char *text)
-{
-    const diag_sink_t *sink = user_data;
-    if (sink && level == DIAG_FATAL)
-        sink->deliver(sink->user_data, level, text);
-}
-
 /* A sum of x[1:] - x[:-1] stands for one frame more than its tiles have steps. */
 static void compute(snapshots_t *snapshots)
 {
@@ -137,7 +129,7 @@ static status_t replace_file(snapshots_t *snapshots, diag_t *diag)
 static void *make_snapshot(void *argument)
 {
     snapshots_t *snapshots = argument;
-    diag_sink_t quiet = {.deliver = pass_on_fatal, .user_data = diag_sink()};
+    diag_sink_t quiet = diag_quiet_sink(); /* its messages would repeat those of the real run */
     (void)diag_use_sink(&quiet);
     compute(snapshots);
     if (snapshots->execution->options->snapshot && snapshots->computing.status == STATUS_OK)

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/box.h"
 #include "engine/snapshot_parts.h"
 #include "program/frame_results.h"
 
@@ -63,7 +64,7 @@ static int64_t frames_read(const pass_t *pass, int64_t tiles)
         const box_t *box = &batch.box[i];
         if (loads_input(&pass->buffers.items[i], pass->primary->source) &&
             !pass->buffers.items[i].rows && batch.buffer_needed[i])
-            end = max64(end, box->start[0] + (box->count[0] - 1) * box->step[0] + 1);
+            end = max64(end, box_last_index(box, 0) + 1);
     }
     batch_free(&batch);
     return end;

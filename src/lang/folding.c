@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/box.h"
 #include "io/input/reading.h"
 #include "kernels/cpu/loops.h"
 
@@ -81,12 +82,7 @@ static char *read_whole(const node_t *node)
 {
     if (shape_count(&node->shape) > MOST_FOLDED_ELEMENTS)
         return NULL;
-    selection_t all = {.box.rank = node->shape.rank};
-    shape_strides(&node->shape, all.box.stride);
-    for (int axis = 0; axis < node->shape.rank; axis++) {
-        all.box.step[axis] = 1;
-        all.box.count[axis] = node->shape.extent[axis];
-    }
+    const selection_t all = {.box = box_whole(&node->shape)};
     char *values = NEW(char, node_bytes(node));
     reading_t *reading = reading_create();
     codec_scratch_t *scratch = codec_scratch_create();

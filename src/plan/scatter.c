@@ -31,8 +31,7 @@ static element_range_t range_around(const box_t *box, const shape_t *shape)
     int64_t first = 0, last = 0;
     for (int axis = 0; axis < shape->rank; axis++) {
         first = first * shape->extent[axis] + box->start[axis];
-        last = last * shape->extent[axis] + box->start[axis] +
-               (box->count[axis] - 1) * box->step[axis];
+        last = last * shape->extent[axis] + box_last_index(box, axis);
     }
     return (element_range_t){.first = first, .end = last + 1};
 }

@@ -7,7 +7,6 @@
 
 #include "io/hdf5/superblock.h"
 #include "io/input/formats/table.h"
-#include "io/input/growth.h"
 #include "io/input/presence.h"
 
 /* A file may be missing on only one of the ranks' hosts. */

@@ -160,11 +160,7 @@ static void visit(visitor_t visitor, const char *file, const char *path, ranks_t
             continue;
         char *name = children.names.items[i], *newline = strchr(name, '\n'), *found = NULL;
         *newline = '\0';
-        if (strcmp(name, ".") == 0)
-            found = mem_string(file_path(children.parent));
-        else
-            (void)object_locate_file(children.parent, name, "HDF5_VDS_PREFIX", &found,
-                                     &(diag_t){0});
+        (void)mapping_locate_name(children.parent, name, &found, &(diag_t){0});
         if (found)
             visit(visitor, found, newline + 1, part);
         free(found);
@@ -250,21 +246,9 @@ static void visit_files(use_t *uses, int64_t count, int rank, int ranks)
     }
 }
 
-static void deliver_if_fatal(void *outer, diag_level_t level, const char *text)
-{
-    const diag_sink_t *sink = outer;
-    if (sink && level == DIAG_FATAL)
-        sink->deliver(sink->user_data, level, text);
-}
-
-static diag_sink_t quiet_sink(void)
-{
-    return (diag_sink_t){.deliver = deliver_if_fatal, .user_data = diag_sink()};
-}
-
 void survey_globs(const job_t *job)
 {
-    diag_sink_t quiet = quiet_sink();
+    diag_sink_t quiet = diag_quiet_sink();
     diag_use_sink(&quiet);
     for (int64_t i = 0; i < job->inputs.count; i++) {
         const job_input_t *input = &job->inputs.items[i];
@@ -280,7 +264,7 @@ void survey_globs(const job_t *job)
 
 void survey_share(const job_t *job, int rank, int ranks)
 {
-    diag_sink_t quiet = quiet_sink();
+    diag_sink_t quiet = diag_quiet_sink();
     diag_use_sink(&quiet);
     uses_t uses = {0};
     for (int64_t i = 0; i < job->inputs.count; i++)

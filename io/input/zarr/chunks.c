@@ -54,8 +54,7 @@ static status_t open_unchanged(const char *path, const zarr_file_t *file, int *d
     if (*descriptor < 0 || fstat(*descriptor, &info) != 0)
         return FAIL_ERRNO(diag, errno, "cannot open it");
     const file_identity_t now = file_identity_of(&info), then = file->identity;
-    if (now.inode != then.inode || now.size != then.size || now.seconds != then.seconds ||
-        now.nanoseconds != then.nanoseconds)
+    if (now.inode != then.inode || !file_identity_same_version(now, then))
         return FAIL(diag, "it has changed during the run");
     return STATUS_OK;
 }

@@ -68,7 +68,7 @@ static status_t reserve(void *context, int64_t bytes, int64_t *address, diag_t *
 
 static int64_t chunk_rows(const array_writer_t *writer)
 {
-    return writer->storage.chunks.rank > 0 ? writer->storage.chunks.extent[0] : 1;
+    return shape_rows(&writer->storage.chunks);
 }
 
 static bool continues(const shard_stack_t *stack, const box_t *box)

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/box.h"
 #include "base/strided.h"
 #include "io/hdf5/scales.h"
 #include "io/hdf5/types.h"
@@ -88,12 +89,7 @@ static status_t write_shards(const output_t *output, const zarr_output_array_t *
                                  .dtype = array->dtype,
                                  .shape = array->shape,
                                  .storage.chunks = array->layout.shard};
-    box_t box = {.rank = array->shape.rank};
-    shape_strides(&array->shape, box.stride);
-    for (int axis = 0; axis < box.rank; axis++) {
-        box.step[axis] = 1;
-        box.count[axis] = array->shape.extent[axis];
-    }
+    const box_t box = box_whole(&array->shape);
     array_writer_t *writer = zarr_writer_create(output, &saved, &array->layout);
     writing_t *writing = writing_create();
     codec_scratch_t *scratch = codec_scratch_create();
