@@ -6,7 +6,7 @@ set(long_tests test_kills test_resume test_workflows test_elementwise test_reduc
     test_reconstruct test_find_centre test_ring_pull test_ring_stress test_ring_upload test_comm)
 # These mostly wait for time-outs or for Slurm. They take one of ctest's slots, and the others four.
 set(waiting_tests test_slurm test_shared_files test_lock test_progress test_follow test_follow_kills
-    test_frozen)
+    test_follow_races test_frozen)
 # What `run.sh quick` runs. Of a folder that has no test here it runs all.
 set(quick_tests test_check test_commands test_preview test_report test_install
     test_whole_or_absent test_bad_inputs test_cf test_inputs test_joins test_as_typed test_demo

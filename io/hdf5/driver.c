@@ -101,13 +101,12 @@ static herr_t on_close(H5FD_t *base)
     return 0;
 }
 
+/* HDF5 gives equal files one cache, so a file that has changed must not equal its former self. */
 static int on_compare(const H5FD_t *first, const H5FD_t *second)
 {
     const file_identity_t a = ((const driver_file_t *)first)->identity;
     const file_identity_t b = ((const driver_file_t *)second)->identity;
-    if (a.device != b.device)
-        return a.device < b.device ? -1 : 1;
-    return (a.inode > b.inode) - (a.inode < b.inode);
+    return memcmp(&a, &b, sizeof a);
 }
 
 /* No aggregation or sieving, so that requests arrive as they were made. The handle lets HDF5 look
@@ -329,10 +328,11 @@ status_t driver_open(file_t *file, hid_t *handle, diag_t *diag)
         return STATUS_OK;
     }
     drop_kept();
-    bool swmr = false;
-    TRY(superblock_check(file, &swmr, diag));
-    TRY(open_anew(file, handle, swmr, diag));
-    if (kept.keepers > 0 && !swmr && H5Iinc_ref(*handle) >= 0) {
+    writer_t writer = WRITER_NONE;
+    TRY(superblock_check(file, &writer, diag));
+    TRY(open_anew(file, handle, writer == WRITER_SWMR, diag));
+    /* A writer's last flush need not change the size or the time that is_kept goes by. */
+    if (kept.keepers > 0 && writer == WRITER_NONE && H5Iinc_ref(*handle) >= 0) {
         kept.file = file_share(file);
         kept.handle = *handle;
         kept.generation = generation;

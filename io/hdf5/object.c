@@ -5,10 +5,13 @@
 #include <string.h>
 
 #include "base/suggest.h"
+#include "base/sync.h"
 #include "io/hdf5/opened_files.h"
+#include "io/hdf5/superblock.h"
 #include "io/posix/catalog.h"
 
 enum { MOST_LINKS = 16 }; /* as in HDF5 */
+enum { RETRY_SECONDS = 2 };
 
 void object_close(object_t *object)
 {
@@ -269,17 +272,35 @@ status_t object_open_from(const object_t *from, const char *path, search_t *sear
     return walk(from, path, 0, search ? search : &unwatched, object, diag);
 }
 
-status_t object_open(const char *file, const char *path, search_t *search, object_t *object,
-                     diag_t *diag)
+status_t object_open_once(const char *file, const char *path, search_t *search, object_t *object,
+                          diag_t *diag)
 {
     search_t unwatched = {0};
     SCOPED_OBJECT object_t root = {0};
     *object = (object_t){0};
-    TRY(open_root(file, search ? search : &unwatched, &root, diag));
+    search = search ? search : &unwatched;
+    search->absent = false;
+    TRY(open_root(file, search, &root, diag));
     const status_t status = object_open_from(&root, path, search, object, diag);
     if (status != STATUS_OK)
         diag_prefix(diag, "%s:%s: ", file, path);
     return status;
+}
+
+/* HDF5 takes a file's size and then reads its superblock, so it calls the file truncated if a
+ * writer has added to it and closed it in between. A writer without SWMR also leaves the metadata
+ * inconsistent during each flush. */
+status_t object_open(const char *file, const char *path, search_t *search, object_t *object,
+                     diag_t *diag)
+{
+    const double begin = clock_seconds();
+    while (superblock_expects_writers()) {
+        if (object_open_once(file, path, search, object, &(diag_t){0}) == STATUS_OK)
+            return STATUS_OK;
+        if (!nap_within(begin, RETRY_SECONDS))
+            break;
+    }
+    return object_open_once(file, path, search, object, diag);
 }
 
 bool file_tracks_order(hid_t object)

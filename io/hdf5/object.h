@@ -17,9 +17,13 @@ typedef struct {
     bool absent;       /* set by a failure for want of a file or a name, as opposed to damage */
 } search_t;
 
-/* `search` may be NULL. On failure there is nothing to close. */
+/* `search` may be NULL. On failure there is nothing to close. A job that follows its inputs keeps
+ * trying for a moment, since a writer may be at work on a file. */
 status_t object_open(const char *file, const char *path, search_t *search, object_t *object,
                      diag_t *diag);
+/* For a caller that expects failures, or that polls. */
+status_t object_open_once(const char *file, const char *path, search_t *search, object_t *object,
+                          diag_t *diag);
 /* `path` is absolute in the file of `from`, or relative to that group. */
 status_t object_open_from(const object_t *from, const char *path, search_t *search,
                           object_t *object, diag_t *diag);

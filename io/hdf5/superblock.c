@@ -68,10 +68,10 @@ void superblock_expect_writers(void)
     hdf5_unlock();
 }
 
-static bool expects_writers(void)
+bool superblock_expects_writers(void)
 {
     for (int64_t i = 0; i < warned.count; i++)
-        if (warned.items[i].sink == diag_sink() && warned.items[i].is_expected)
+        if (warned.items[i].sink == diag_run_sink() && warned.items[i].is_expected)
             return true;
     return false;
 }
@@ -79,7 +79,7 @@ static bool expects_writers(void)
 status_t superblock_refuse_expected_writer(file_t *file, diag_t *diag)
 {
     writer_t writer = WRITER_NONE;
-    if (expects_writers())
+    if (superblock_expects_writers())
         TRY(superblock_writer(file, &writer, diag));
     if (writer != WRITER_NONE)
         return REFUSE(diag, "it is still being written, and coordinates cannot be followed");
@@ -117,12 +117,10 @@ status_t superblock_writer(file_t *file, writer_t *writer, diag_t *diag)
     return fail_as_other_format(file, diag);
 }
 
-status_t superblock_check(file_t *file, bool *swmr, diag_t *diag)
+status_t superblock_check(file_t *file, writer_t *writer, diag_t *diag)
 {
-    writer_t writer = WRITER_NONE;
-    TRY(superblock_writer(file, &writer, diag));
-    if (writer != WRITER_NONE && !expects_writers())
+    TRY(superblock_writer(file, writer, diag));
+    if (*writer != WRITER_NONE && !superblock_expects_writers())
         warn_of_writer(file);
-    *swmr = writer == WRITER_SWMR;
     return STATUS_OK;
 }

@@ -135,7 +135,7 @@ static status_t list_datasets(arrivals_t *arrivals, patience_t *patience, diag_t
     names_t datasets = {0};
     bool is_open = false;
     status_t status = STATUS_OK;
-    TRY_OUT(object_open(next->file, "/", NULL, &root, diag));
+    TRY_OUT(object_open_once(next->file, "/", NULL, &root, diag));
     TRY_OUT(writer_check(root.file, patience, &is_open, diag));
     TRY_OUT(match_future_datasets(&root, next->dataset, &datasets, diag));
     if (arrivals->locations.count == 1 && next->literal)

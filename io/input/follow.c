@@ -44,7 +44,8 @@ static status_t poll_now(follow_t *follow, diag_t *diag)
     hdf5_unlock();
     opened_files_record(outer);
 
-    const double now = follow->last_poll = clock_seconds();
+    const double now = clock_seconds();
+    follow->last_poll = begin; /* it may have missed what came later, if it was suspended */
     const uint64_t seen = digest_changes(&files);
     free(files.items);
     if (status == STATUS_OK || follow->ready > ready || follow->patience.found_chunks ||

@@ -65,7 +65,7 @@ static status_t open_part(follow_t *follow, location_t name, object_t *dataset, 
 {
     open_files_t *open_files = &follow->joined->open_files;
     search_t search = {.files = &open_files->files};
-    TRY(object_open(name.file, name.dataset, &search, dataset, diag));
+    TRY(object_open_once(name.file, name.dataset, &search, dataset, diag));
     status_t status = netcdf_open(dataset, open_files, part, diag);
     if (status == STATUS_OK && follow->joined->options.stack &&
         open_files->following.known_rows < INT64_MAX)
@@ -217,7 +217,7 @@ static status_t end_last_part(follow_t *follow, bool *has_ended, diag_t *diag)
     TRY(arrivals_peek(&follow->arrivals, &follow->patience, &next, diag));
     if (!next.file)
         return STATUS_OK;
-    TRY(object_open(next.file, next.dataset, NULL, &successor, diag));
+    TRY(object_open_once(next.file, next.dataset, NULL, &successor, diag));
     TRY(growth_look(store, &follow->patience, successor.file, &follow->budget, diag));
     *has_ended = growth->rows >= growth->wanted;
     if (*has_ended)

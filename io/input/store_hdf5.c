@@ -81,9 +81,23 @@ status_t store_read_dataset(const store_t *store, hid_t dataset, const int64_t *
     return STATUS_OK;
 }
 
+/* The file may have grown since the store saw it. Nor may it stay open: HDF5 would answer all later
+ * polls of it from its cache. */
+static status_t read_followed_box(const store_t *store, const int64_t *start, const shape_t *count,
+                                  void *buffer, diag_t *diag)
+{
+    SCOPED_OBJECT object_t dataset = {0};
+    TRY(object_open(file_path(store->file), store->path, NULL, &dataset, diag));
+    if (!file_identity_equal(file_identity(dataset.file), file_identity(store->file)))
+        return FAIL(diag, "the file was replaced while it was being followed");
+    return store_read_dataset(store, dataset.id, start, count, buffer, diag);
+}
+
 static status_t read_box(const store_t *store, const int64_t *start, const shape_t *count,
                          void *buffer, diag_t *diag)
 {
+    if (store->growth)
+        return read_followed_box(store, start, count, buffer, diag);
     const object_t *borrowed = NULL;
     TRY(store_borrow_dataset(store, &borrowed, diag));
     return store_read_dataset(store, borrowed->id, start, count, buffer, diag);

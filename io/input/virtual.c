@@ -126,9 +126,10 @@ static status_t find_source_from(const resolver_t *resolver, const mapping_t *ma
         char *path = mapping_expand(mapping->dataset, block);
         SCOPED_OBJECT object_t source = {0};
         search_t search = {0};
-        *found = file && (mapping_has_number(mapping->file) ||
-                          object_open(file, path, &search, &source, &(diag_t){0}) == STATUS_OK ||
-                          !search.absent);
+        *found =
+            file && (mapping_has_number(mapping->file) ||
+                     object_open_once(file, path, &search, &source, &(diag_t){0}) == STATUS_OK ||
+                     !search.absent);
         free(path);
         free(file);
     }
@@ -202,7 +203,8 @@ static bool has_damaged_source(const object_t *dataset, const mapping_t *mapping
         char *path = mapping_expand(mapping->dataset, block);
         search_t search = {.absent = !file};
         SCOPED_OBJECT object_t source = {0};
-        const bool opens = file && object_open(file, path, &search, &source, cause) == STATUS_OK;
+        const bool opens =
+            file && object_open_once(file, path, &search, &source, cause) == STATUS_OK;
         free(path);
         free(file);
         if (!opens)

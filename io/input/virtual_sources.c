@@ -49,7 +49,7 @@ static status_t load_origin(resolver_t *resolver, const char *file, const char *
     search_t search = {.files = &open_files->files};
     diag_t cause = {0};
     SCOPED_OBJECT object_t source = {0};
-    if (object_open(file, path, &search, &source, &cause) != STATUS_OK) {
+    if (object_open_once(file, path, &search, &source, &cause) != STATUS_OK) {
         origin->absent = search.absent;
         if (search.absent)
             return origin_miss(resolver, cause.message, diag);
@@ -133,7 +133,7 @@ status_t virtual_check_awaited(const open_files_t *open_files, diag_t *diag)
         return FAIL(diag, "there is no file %s", following->awaited_file);
     SCOPED_OBJECT object_t source = {0};
     bool is_open = false;
-    const status_t status = object_open(file, following->awaited_dataset, NULL, &source, diag);
+    const status_t status = object_open_once(file, following->awaited_dataset, NULL, &source, diag);
     free(file);
     TRY(status);
     return writer_check(source.file, following->patience, &is_open, diag);

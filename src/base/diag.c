@@ -65,6 +65,14 @@ diag_sink_t diag_quiet_sink(void)
     return (diag_sink_t){.deliver = deliver_if_fatal, .user_data = diag_sink()};
 }
 
+const diag_sink_t *diag_run_sink(void)
+{
+    const diag_sink_t *sink = thread_sink;
+    while (sink && sink->deliver == deliver_if_fatal)
+        sink = sink->user_data;
+    return sink;
+}
+
 PRINTF_LIKE(2, 0) static void deliver(diag_level_t level, const char *format, va_list args)
 {
     if (!thread_sink)

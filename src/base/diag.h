@@ -65,6 +65,8 @@ diag_sink_t *diag_use_sink(diag_sink_t *sink);
 diag_sink_t *diag_sink(void);
 /* One that passes on only fatal messages, to this thread's present sink, which is its user_data. */
 diag_sink_t diag_quiet_sink(void);
+/* This thread's sink, or the one behind it if it is quiet. It tells the runs of a process apart. */
+const diag_sink_t *diag_run_sink(void);
 
 void diag_notice(const char *format, ...) PRINTF_LIKE(1, 2);
 void diag_warn(const char *format, ...) PRINTF_LIKE(1, 2);

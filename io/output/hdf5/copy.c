@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "io/hdf5/superblock.h"
 #include "io/input/netcdf.h"
 #include "io/input/store.h"
 #include "io/output/hdf5/output_file.h"
@@ -423,6 +424,22 @@ static status_t repair_references(copier_t *copier, const copied_t *copied, scal
     return status;
 }
 
+/* The copies might otherwise be of two versions of a file. Only SWMR is meant to be read beside its
+ * writer, and has been warned of. */
+static status_t check_originals(const copier_t *copier, diag_t *diag)
+{
+    for (int64_t i = 0; i < copier->copied.count; i++) {
+        file_t *file = copier->copied.items[i]->file;
+        writer_t writer = WRITER_NONE;
+        if (i > 0 && file == copier->copied.items[i - 1]->file)
+            continue;
+        TRY(superblock_writer(file, &writer, diag));
+        if (writer != WRITER_SWMR)
+            TRY(file_check_unchanged(file, diag));
+    }
+    return STATUS_OK;
+}
+
 static void copier_free(copier_t *copier)
 {
     for (int64_t i = 0; i < copier->copied.count; i++)
@@ -462,6 +479,7 @@ status_t copy_all(hid_t file, const char *output_path, const output_index_t *ind
         TRY_OUT(copy_link(&copier, copier.pending.items[i], diag));
     for (int64_t i = 0; i < copier.copied.count; i++)
         TRY_OUT(repair_references(&copier, copier.copied.items[i], scales, diag));
+    TRY_OUT(check_originals(&copier, diag));
     if (copier.losses > 0)
         diag_warn("the references in %s%s are not all valid in the copy: only object references to "
                   "what is copied too are kept",

@@ -99,7 +99,7 @@ short_string_t root_string(const char *path, const char *name)
     attribute_t mark = {0};
     SCOPED_OBJECT object_t root = {0};
     diag_t ignored = {0};
-    const bool read = object_open(path, "/", NULL, &root, &ignored) == STATUS_OK &&
+    const bool read = object_open_once(path, "/", NULL, &root, &ignored) == STATUS_OK &&
                       attribute_read(root.id, name, &mark, &ignored) == STATUS_OK;
     return format_short("%s", read ? mark.string : "");
 }
