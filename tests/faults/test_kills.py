@@ -13,7 +13,7 @@ from pathlib import Path
 import harness
 import pytest
 from harness import QUICK
-from trial import EXHAUSTIVE, SEED, Trial, build_called, fault, logged_kinds, wait_until
+from trial import EXHAUSTIVE, SEED, Trial, at_pace, build_called, fault, logged_kinds, wait_until
 
 FRAMES, IN_A_ROW = 30 if QUICK else 90, 5
 KILLED = (-signal.SIGKILL, 128 + signal.SIGKILL)  # on its own, and as mpirun reports it
@@ -60,9 +60,11 @@ class Killer:
         assert outcome.status == 0, str(outcome)
 
     def start(self, options, ranks):
-        env = {
-            "H5MILL_STRESS_SEED": str(self.random.randrange(1000)),
-        }
+        env = {"H5MILL_STRESS_SEED": str(self.random.randrange(1000))}
+        if ranks > 1 and self.random.random() < 0.5:  # one rank is slow, and loses tiles to others
+            paces = self.random.sample([0.02, *[0.001] * (ranks - 1)], ranks)
+            # With a checkpoint after each batch there would be no time to take any.
+            env |= at_pace(*paces)["env"] | {"H5MILL_CHECKPOINT_SECONDS": "0.03"}
         return self.trial.start(*SHALLOW, *options, program=self.program, ranks=ranks, env=env)
 
     def folder_state(self):
