@@ -16,6 +16,7 @@
 #include <unistd.h>
 
 #include "base/sync.h"
+#include "base/watched_calls.h"
 #include "io/posix/catalog.h"
 #include "io/posix/cold.h"
 
@@ -79,6 +80,7 @@ file_identity_t file_identity_of(const struct stat *info)
 
 status_t path_examine(const char *path, bool *exists, file_identity_t *identity, diag_t *diag)
 {
+    WATCH_CALL();
     const catalog_entry_t *known = catalog_find(path, ENTRY_FILE);
     *exists = known != NULL;
     if (known && identity)
@@ -138,6 +140,7 @@ static bool evict_if_idle(int64_t place)
 /* With the pool locked. */
 static status_t open_descriptor(file_t *file, bool again, diag_t *diag)
 {
+    WATCH_CALL();
     const int64_t limit = pool_limit();
     for (int64_t place = 0; place < pool.count && pool.count >= limit;)
         if (!evict_if_idle(place))
@@ -348,6 +351,7 @@ bool file_read_at_once(file_t *file, void *buffer, int64_t bytes, int64_t addres
 
 status_t descriptor_read(int descriptor, void *buffer, int64_t bytes, int64_t address, diag_t *diag)
 {
+    WATCH_CALL();
     for (int64_t done = 0; done < bytes;) {
         const ssize_t got =
             pread(descriptor, (char *)buffer + done, (size_t)(bytes - done), address + done);

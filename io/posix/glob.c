@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/watched_calls.h"
 #include "io/posix/catalog.h"
 #include "io/posix/file.h"
 #include "io/posix/names.h"
@@ -18,6 +19,7 @@ static bool means_absent(int error)
 
 status_t list_folder(const char *path, names_t *names, diag_t *diag)
 {
+    WATCH_CALL();
     DIR *folder = opendir(path);
     int error = folder ? 0 : errno;
     while (folder) {
@@ -41,6 +43,7 @@ status_t list_folder(const char *path, names_t *names, diag_t *diag)
 static status_t add_if_present(const char *folder, const char *name, const char *slashes,
                                bool *exists, names_t *paths, diag_t *diag)
 {
+    WATCH_CALL();
     char *path = mem_format("%s%s", folder, name);
     status_t status = STATUS_OK;
     struct stat info;

@@ -3,7 +3,8 @@
  * an index for an hour is alive, and one that is stopped or whose node is dead is not.
  *
  * The thread also watches its own rank during a pass: that is stuck if it neither gets further, nor
- * waits for another rank or for frames, nor computes.
+ * waits for another rank or for frames, nor computes. Outside a pass it is stuck only in a call
+ * that opens or reads a file.
  *
  * Time is counted in the thread's own ticks, so it stands still while the whole job is suspended.
  */
@@ -13,6 +14,7 @@
 #include <time.h>
 
 #include "base/mem.h"
+#include "base/watched_calls.h"
 #include "comm/comm_state.h"
 
 static const double DEFAULT_TIMEOUT = 600, LONGEST_TICK = 0.2; /* seconds */
@@ -159,10 +161,12 @@ static status_t examine_own_rank(watchdog_t *dog, double seconds)
     const double worked = cpu_seconds(CLOCK_PROCESS_CPUTIME_ID) - cpu_seconds(dog->main_clock) -
                           cpu_seconds(CLOCK_THREAD_CPUTIME_ID);
     const bool is_idle = worked - dog->worked < LEAST_LOAD * dog->timeout;
+    const bool is_in_pass = comm->expects_pulse;
+    const int64_t pulse = is_in_pass ? comm->pulse : watched_calls_pulse();
     dog->standstill += seconds;
-    if (!comm->expects_pulse || comm->pulse != dog->pulse || !is_idle) {
+    if ((!is_in_pass && pulse == 0) || pulse != dog->pulse || !is_idle) {
         dog->standstill = 0;
-        dog->pulse = comm->pulse;
+        dog->pulse = pulse;
         dog->worked = worked;
     }
     return dog->standstill < dog->timeout ? STATUS_OK

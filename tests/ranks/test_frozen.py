@@ -41,6 +41,14 @@ def test_a_frozen_rank_is_named_and_the_work_is_kept(mill, kind, rank, at, effec
     assert "resuming" in resumed or (kind == "index" and "complete already" in resumed)
 
 
+@pytest.mark.parametrize("kind", ["stat", "read"])
+def test_a_rank_that_hangs_in_opening_an_input_is_named(mill, kind):
+    how = faulty(kind, rank=1, effect=1000)
+    outcome = Trial(mill, 3).launch(*WATCHED, ranks=2, **how)
+    assert outcome.status == 1, str(outcome)
+    assert f"h5mill: error: rank 1 on {socket.gethostname()} is frozen" in outcome.stderr
+
+
 def test_the_others_wait_while_rank_0_writes_the_index(mill):
     trial = Trial(mill, 3)
     how = faulty("index", effect=2 * TIMEOUT)

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/strided.h"
+#include "base/watched_calls.h"
 
 /* Each file is examined before a run, and takes 56 bytes of memory. */
 enum { MOST_FILES = 1 << 25 };
@@ -96,6 +97,7 @@ out:
 static status_t index_file(const zarr_input_t *input, const char *path, zarr_file_t *file,
                            diag_t *diag)
 {
+    WATCH_CALL();
     struct stat info;
     if (stat(path, &info) != 0) {
         if (errno == ENOENT)
