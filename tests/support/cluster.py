@@ -76,6 +76,9 @@ class Cluster:
             # No traffic between ranks takes a network interface.
             "SLURM_PMIX_DIRECT_CONN": "false",
             "OMPI_MCA_oob_tcp_if_include": "lo",
+            # Open MPI names its shared memory by the job's number, which another suite's Slurm on
+            # this host gives out too.
+            "OMPI_MCA_btl_vader_backing_directory": str(folder),
         }
 
     def start(self):
