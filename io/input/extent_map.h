@@ -53,6 +53,11 @@ typedef struct {
     void *sources; /* those that are open, for when it is mapped again */
 } following_t;
 
+static inline bool following_lacks_sources(const following_t *following)
+{
+    return following->known_rows < INT64_MAX;
+}
+
 /* What an input gathers while its datasets are opened. */
 typedef struct {
     LIST(store_t *) stores;

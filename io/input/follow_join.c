@@ -68,7 +68,7 @@ static status_t open_part(follow_t *follow, location_t name, object_t *dataset, 
     TRY(object_open_once(name.file, name.dataset, &search, dataset, diag));
     status_t status = netcdf_open(dataset, open_files, part, diag);
     if (status == STATUS_OK && follow->joined->options.stack &&
-        open_files->following.known_rows < INT64_MAX)
+        following_lacks_sources(&open_files->following))
         status = FAIL(diag, "%s", open_files->following.awaited_cause.message);
     for (int64_t i = 0; i < part->regions.count && status == STATUS_OK; i++)
         if (part->regions.items[i].store->is_virtual)
@@ -130,7 +130,7 @@ static status_t join_next(follow_t *follow, location_t next, diag_t *diag)
 
 static bool lacks_sources(const follow_t *follow)
 {
-    return follow->joined->open_files.following.known_rows < INT64_MAX;
+    return following_lacks_sources(&follow->joined->open_files.following);
 }
 
 /* Maps the last part, a virtual dataset, again once the first of its missing sources is there. */

@@ -81,8 +81,8 @@ status_t store_read_dataset(const store_t *store, hid_t dataset, const int64_t *
     return STATUS_OK;
 }
 
-/* The file may have grown since the store saw it. Nor may it stay open: HDF5 would answer all later
- * polls of it from its cache. */
+/* The file may have grown since the store saw it. It does not stay open, since HDF5 would answer
+ * polls from its cache for as long as the file's size and time stay the same. */
 static status_t read_followed_box(const store_t *store, const int64_t *start, const shape_t *count,
                                   void *buffer, diag_t *diag)
 {

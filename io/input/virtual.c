@@ -175,7 +175,7 @@ static status_t resolve(resolver_t *resolver, const store_t *store, hid_t creati
     for (size_t index = 0; index < count; index++)
         TRY(add_mapping(resolver, creation, index, diag));
     const bool lacks_sources =
-        resolver->awaits && resolver->open_files->following.known_rows < INT64_MAX;
+        resolver->awaits && following_lacks_sources(&resolver->open_files->following);
     if (resolver->resolved && !lacks_sources)
         end_with_mappings(resolver);
     store_t *gaps = store_create(STORE_FILL, store->element.dtype, &store->shape);

@@ -52,14 +52,8 @@ static void start_ring(batches_t *batches, const pass_t *pass)
         info->own_rows = min64(own.end * info->rows, rows) - info->first_row;
     }
     batches->next_row = info->first_row;
-    batches->gate = (follow_gate_t){.execution = execution,
-                                    .pass = pass,
-                                    .schedule = &batches->schedule,
-                                    .ring = &batches->ring,
-                                    .starved = &batches->starved};
-    if (execution->program->following.expects_writers)
-        batches->schedule.gate =
-            (tile_gate_t){.available = follow_gate_available, .context = &batches->gate};
+    follow_attach_gate(&batches->gate, execution, pass, &batches->schedule, &batches->ring,
+                       &batches->starved);
     batches->task = (ring_task_t){.dev = execution->dev,
                                   .graph = execution->program->graph,
                                   .intermediates = &execution->program->intermediates,

@@ -47,6 +47,11 @@ status_t follow_choose(comm_t *comm, const job_t *job, const run_options_t *opti
     return comm_broadcast(comm, follows, sizeof *follows, diag);
 }
 
+bool follow_is_live(const execution_t *execution)
+{
+    return options_are_live(execution->options) || execution->program->following.expects_writers;
+}
+
 status_t follow_require_all(const program_t *program, diag_t *diag)
 {
     for (int64_t i = 0; i < program->job->inputs.count && !program->following.expects_writers;
@@ -151,7 +156,7 @@ static status_t find_lacking(follow_gate_t *gate, int64_t number, const source_t
     return STATUS_OK;
 }
 
-status_t follow_gate_available(void *context, int64_t *tiles, diag_t *diag)
+static status_t count_available(void *context, int64_t *tiles, diag_t *diag)
 {
     /* So that a backlog is indexed bit by bit, beside the work on it. */
     enum { MOST_AHEAD = 64 };
@@ -170,4 +175,17 @@ status_t follow_gate_available(void *context, int64_t *tiles, diag_t *diag)
         follow_check_patience(lacking, gate->starved) != STATUS_OK)
         ring_halt(*gate->ring);
     return STATUS_OK;
+}
+
+void follow_attach_gate(follow_gate_t *gate, const execution_t *execution, const pass_t *pass,
+                        schedule_t *schedule, ring_t *const *ring, diag_t *starved)
+{
+    if (!execution->program->following.expects_writers)
+        return;
+    *gate = (follow_gate_t){.execution = execution,
+                            .pass = pass,
+                            .schedule = schedule,
+                            .ring = ring,
+                            .starved = starved};
+    schedule->gate = (tile_gate_t){.available = count_available, .context = gate};
 }

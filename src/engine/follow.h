@@ -9,6 +9,10 @@
 status_t follow_choose(comm_t *comm, const job_t *job, const run_options_t *options,
                        follow_options_t *following, diag_t *diag);
 
+/* Whether passes go through the frames in order, for snapshots or because those are still coming.
+ */
+bool follow_is_live(const execution_t *execution);
+
 /* Without --follow: fails unless every input has all its `frames`. */
 status_t follow_require_all(const program_t *program, diag_t *diag);
 
@@ -28,5 +32,7 @@ typedef struct {
     int64_t tiles; /* that it has let through */
 } follow_gate_t;
 
-/* For tile_gate_t. Free the gate's batch afterwards. */
-status_t follow_gate_available(void *context, int64_t *tiles, diag_t *diag);
+/* Fills in `gate` and puts it in front of the schedule, if the run follows its inputs. It starts
+ * zeroed and must stay in place. Free its batch afterwards. */
+void follow_attach_gate(follow_gate_t *gate, const execution_t *execution, const pass_t *pass,
+                        schedule_t *schedule, ring_t *const *ring, diag_t *starved);

@@ -21,9 +21,7 @@ static schedule_kind_t choose_schedule(const execution_t *execution, bool has_ow
 {
     if (has_own_data)
         return SCHEDULE_FIXED;
-    const bool is_live =
-        options_are_live(execution->options) || execution->program->following.expects_writers;
-    return is_live ? SCHEDULE_IN_ORDER : SCHEDULE_STEALING;
+    return follow_is_live(execution) ? SCHEDULE_IN_ORDER : SCHEDULE_STEALING;
 }
 
 static void show(void *user_data, comm_counters_t all)
@@ -69,13 +67,8 @@ static status_t fill_sinks(execution_t *execution, const pass_t *pass, filling_t
                      .receives = writers_exchange(execution, pass),
                      .show = show,
                      .user_data = execution};
-    follow_gate_t gate = {.execution = execution,
-                          .pass = pass,
-                          .schedule = &schedule,
-                          .ring = &drain.ring,
-                          .starved = &execution->starved};
-    if (execution->program->following.expects_writers)
-        schedule.gate = (tile_gate_t){.available = follow_gate_available, .context = &gate};
+    follow_gate_t gate = {0};
+    follow_attach_gate(&gate, execution, pass, &schedule, &drain.ring, &execution->starved);
     execution->starved = (diag_t){0};
     if (pass->footprint.reads_inputs)
         execution->passes++;

@@ -265,8 +265,7 @@ static status_t run_rounds(runner_t *run, const job_t *job, lending_t lending, b
     diag_after_output(false);
     TRY(start(run, diag));
     run->limits.lending = lending;
-    run->limits.is_live =
-        options_are_live(run->execution.options) || run->following.expects_writers;
+    run->limits.is_live = follow_is_live(&run->execution);
     TRY(comm_agree(run->execution.comm, options_check_stop(run->execution.options, diag), diag));
     TRY(resume_begin(&run->execution, complete, diag));
     if (*complete)

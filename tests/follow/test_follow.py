@@ -7,8 +7,9 @@ import h5py
 import numpy as np
 import pytest
 from compare import assert_same
-from harness import PROGRAM, TIMEOUT, Stored, read_all
+from harness import TIMEOUT, Stored, read_all
 from samples import DEFLATE, counts
+from trial import build_called
 
 X = counts((12, 4, 6)) + np.uint16(1)
 SWMR = {"libver": ("v110", "v110")}
@@ -154,9 +155,7 @@ def test_more_chunks_than_a_poll_finds_behind_a_filter_of_hdf5(mill):
 
 
 def test_swmr_is_not_trusted_on_nfs_but_on_lustre(mill):
-    run, faulty = command(mill, FRAMES), PROGRAM.with_name("h5mill_faulty")
-    if not faulty.exists():
-        pytest.skip("needs h5mill_faulty")
+    run, faulty = command(mill, FRAMES), build_called("h5mill_faulty")
     with h5py.File(mill.folder / "in.h5", "w", **SWMR) as file:
         x = file.create_dataset("x", data=X[:5], **GROWS)
         file.swmr_mode = True
