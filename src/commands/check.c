@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "commands/report.h"
+#include "engine/follow.h"
 #include "engine/placement.h"
 #include "engine/protect.h"
 #include "io/output/formats/table.h"
@@ -213,22 +214,27 @@ static void describe_requirements(description_t *description, const program_t *p
                  count == 1 ? "requirement" : "requirements");
 }
 
+static void add_warning(json_object *warnings, const char *text)
+{
+    diag_warn("%s", text);
+    json_append(warnings, json_new_text(text));
+}
+
+/* An existing output and absent frames would fail a run, but may be otherwise by then. */
 static void describe_warnings(description_t *description, const program_t *program,
                               const run_options_t *options)
 {
     json_object *warnings = json_set(description->json, "warnings", json_object_new_array());
-    for (int64_t i = 0; i < program->typed.warnings.count; i++) {
-        diag_warn("%s", program->typed.warnings.items[i]);
-        json_append(warnings, json_new_text(program->typed.warnings.items[i]));
-    }
+    for (int64_t i = 0; i < program->typed.warnings.count; i++)
+        add_warning(warnings, program->typed.warnings.items[i]);
     const char *output = program->job->output;
-    diag_t existing = {0};
+    diag_t existing = {0}, absent = {0};
     if (output &&
         output_format_for(output, false)
-                ->check(output, options->overwrite || options->resume, &existing) != STATUS_OK) {
-        diag_warn("%s", existing.message);
-        json_append(warnings, json_new_text(existing.message));
-    }
+                ->check(output, options->overwrite || options->resume, &existing) != STATUS_OK)
+        add_warning(warnings, existing.message);
+    if (follow_require_all(program, &absent) != STATUS_OK)
+        add_warning(warnings, absent.message);
 }
 
 /* Generated kernels are compiled only on request: that takes a while, and they do compile. */

@@ -309,6 +309,16 @@ def test_frames_without_follow_must_be_there_and_cut_off_the_rest(mill):
     assert len(outcome.warnings) == 1 and "only the first 5" in outcome.warnings[0]
 
 
+def test_check_warns_of_absent_frames_unless_they_will_be_waited_for(mill):
+    save(mill, "in_1.h5", X[:8])
+    job = command(mill, GLOB)[1]
+    (warning,) = mill.succeed("check", job).warnings
+    assert "8 of 12 frames" in warning
+    assert not mill.succeed("check", job, "--follow", 5).warnings
+    save(mill, "in_2.h5", X[8:])
+    assert not mill.succeed("check", job).warnings
+
+
 def test_a_signal_ends_the_wait_for_the_first_file(mill):
     running = mill.start(*command(mill, FRAMES), "--follow", "inf")
     assert "at 0 frames" in cause_of_wait(mill, running)
