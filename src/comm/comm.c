@@ -167,6 +167,7 @@ void comm_destroy(comm_t **comm)
     if (old->mpi != MPI_COMM_NULL && MPI_Finalized(&finished) == MPI_SUCCESS && !finished)
         (void)MPI_CHECKED(old, MPI_Comm_free(&old->mpi), &(diag_t){0});
     watchdog_destroy(&old->watchdog);
+    counter_detach(old);
     monitor_destroy(&old->mpi_lock);
     monitor_destroy(&old->monitor);
     free(old);

@@ -133,8 +133,10 @@ void comm_send(comm_t *comm, int rank, const void *message, int32_t bytes);
  * has answered the question in `note`. */
 status_t comm_ask(comm_t *comm, int rank, comm_note_t *note, diag_t *diag);
 
-/* A counter shared by all ranks, which hands out space in the output file. Setting it and reading
- * it are collective and happen outside comm_watch. */
+/* A counter shared by all ranks, which hands out space in the output file. These three are
+ * collective and happen outside comm_watch. Placing it loses its value, and shared memory is for
+ * ranks on one host. */
+status_t comm_counter_place(comm_t *comm, bool in_shared_memory, diag_t *diag);
 status_t comm_counter_set(comm_t *comm, int64_t value, diag_t *diag);
 status_t comm_counter_get(comm_t *comm, int64_t *value, diag_t *diag);
 

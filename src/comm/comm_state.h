@@ -33,13 +33,17 @@ typedef struct {
 } question_t;
 
 typedef struct watchdog watchdog_t;
+typedef struct shared_counter shared_counter_t;
 
 struct comm {
     int rank, size, node, local_rank, local_size;
     char host[HOST_NAME_MAX + 1];
     MPI_Comm mpi;       /* MPI_COMM_NULL for this process alone */
     double longest_nap; /* in seconds; longer where many ranks share a core */
+
     bool counter_in_use;
+    shared_counter_t *shared_counter; /* or NULL */
+    _Atomic int64_t counter;          /* on rank 0, in place of that */
 
     bool takes_any_thread; /* MPI does, so the watchdog can run */
     watchdog_t *watchdog;
@@ -51,7 +55,6 @@ struct comm {
     atomic_bool has_failed;
 
     monitor_t monitor; /* guards the rest */
-    int64_t counter;   /* on rank 0 */
     claim_t *claims;   /* that have not been sent yet */
     send_t *sends;     /* that have not been started yet */
     question_t question;
@@ -75,6 +78,10 @@ status_t traffic_progress(comm_t *comm, const comm_work_t *work, traffic_t *traf
 
 /* The same for comm_ask. */
 status_t questions_progress(comm_t *comm, const comm_work_t *work, bool *moved, diag_t *diag);
+
+/* Fetch-and-add, on a rank that has the counter in its memory. */
+int64_t counter_add_here(comm_t *comm, int64_t amount);
+void counter_detach(comm_t *comm);
 
 /* Makes an MPI call under the lock, turns its result into a status, and remembers a failure in the
  * comm. After one failure it makes no further call, which the other ranks would take for an earlier

@@ -1,4 +1,4 @@
-/* Watching the other ranks while work runs, and the counter that they share.
+/* Watching the other ranks while work runs, and carrying their claims on the counter.
  *
  * Every rank talks to rank 0 alone. Messages between two ranks keep their order, ENDED is a rank's
  * last and RELEASE is rank 0's last to it, so none is left over for the next watch.
@@ -163,15 +163,6 @@ static status_t halt_here(watch_t *watch)
     return send_to_all(watch, MESSAGE_HALT);
 }
 
-static int64_t add_here(comm_t *comm, int64_t amount)
-{
-    monitor_enter(&comm->monitor);
-    const int64_t before = comm->counter;
-    comm->counter += amount;
-    monitor_leave(&comm->monitor);
-    return before;
-}
-
 static void answer_claims(watch_t *watch, int64_t before)
 {
     monitor_enter(&watch->comm->monitor);
@@ -220,7 +211,8 @@ static status_t handle_message(watch_t *watch, int peer, message_t message)
         return STATUS_OK;
     watch->last_event = clock_seconds();
     if (message.kind == MESSAGE_ADD)
-        return send_message(watch, peer, MESSAGE_BEFORE, add_here(watch->comm, message.value));
+        return send_message(watch, peer, MESSAGE_BEFORE,
+                            counter_add_here(watch->comm, message.value));
     if (message.kind == MESSAGE_FAILED)
         return cancel_everywhere(watch);
     if (message.kind == MESSAGE_INTERRUPTED || message.kind == MESSAGE_HALT)
@@ -417,38 +409,4 @@ status_t comm_watch(comm_t *comm, const comm_work_t *work, diag_t *diag)
     free(watch.peer_counters);
     free(watch.traffic.buffer);
     return status;
-}
-
-status_t comm_counter_set(comm_t *comm, int64_t value, diag_t *diag)
-{
-    comm->counter = value;
-    comm->counter_in_use = true;
-    return comm_broadcast(comm, &comm->counter, sizeof comm->counter, diag);
-}
-
-status_t comm_counter_get(comm_t *comm, int64_t *value, diag_t *diag)
-{
-    *value = comm->counter;
-    return comm_broadcast(comm, value, sizeof *value, diag);
-}
-
-status_t comm_counter_add(comm_t *comm, int64_t amount, int64_t *before, diag_t *diag)
-{
-    if (!comm->counter_in_use)
-        return FAIL(diag, "the ranks' counter is used before it was set");
-    if (comm->rank == 0) {
-        *before = add_here(comm, amount);
-        return STATUS_OK;
-    }
-    monitor_enter(&comm->monitor);
-    claim_t claim = {.amount = amount, .next = comm->claims};
-    comm->claims = &claim;
-    monitor_notify(&comm->monitor);
-    while (!claim.answered && !comm->abandoned)
-        monitor_wait(&comm->monitor);
-    if (comm->abandoned)
-        comm->claims = NULL;
-    monitor_leave(&comm->monitor);
-    *before = claim.before;
-    return claim.answered ? STATUS_OK : FAIL(diag, "this rank has lost contact with rank 0");
 }

@@ -132,7 +132,7 @@ static status_t join_output(execution_t *execution, status_t status, output_join
     bool shares_blocks = output_needs_sharing(execution->output);
     TRY(comm_allreduce(comm, &shares_blocks, 1, DTYPE_BOOL, COMM_MAX, diag));
     output_set_sharing(execution->output, shares_blocks);
-    return STATUS_OK;
+    return comm_counter_place(comm, !shares_blocks, diag);
 }
 
 static status_t share_journal(execution_t *execution, diag_t *diag)

@@ -31,7 +31,7 @@ RANKS, SLOWDOWN, PACE, PERIOD = 4, 10, 0.004, 0.05
 CORES = len(os.sched_getaffinity(0))
 
 
-def make_job(mill, name, frames, frame):
+def make_job(mill, name, frames, frame, copies=False):
     with h5py.File(mill.folder / name, "w") as file:
         x = file.create_dataset("x", (frames, *frame), "u2", chunks=(1, *frame), **BITSHUFFLE_LZ4)
         x[0] = counts(frame, rate=0.02)
@@ -39,6 +39,8 @@ def make_job(mill, name, frames, frame):
         for number in range(1, frames):
             x.id.write_direct_chunk((number, 0, 0), stored)
     datasets = {"sum": "sum(x, axis=0)", "light": "max(log1p(float32(x)), axis=(1, 2))"}
+    if copies:
+        datasets["copy"] = {"expr": "x + 1", "compression": "bitshuffle-lz4", "chunks": [1, *frame]}
     return mill.job_file({"inputs": {"x": f"{name}:/x"}, "datasets": datasets})
 
 
@@ -78,6 +80,11 @@ def compare(what, equal, slowed):
         print(f"  rank {rank} slow: {seconds:.2f} s, {seconds / ideal:.2f} x ideal, {batches}")
 
 
+def compare_stopped(what, mill, *call, **how):
+    slowed = {rank: run(mill, *call, stopped=rank, **how) for rank in (0, 2)}
+    compare(f"stopped, {what}", run(mill, *call, **how), slowed)
+
+
 def main(mill):
     os.environ["H5MILL_TEST_BACKEND"] = backend()  # the one that h5mill_stressed paces
     print(f"{CORES} cores, back end {backend()}")
@@ -85,16 +92,18 @@ def main(mill):
     equal = run(mill, *small, **paced())
     compare("paced", equal, {rank: run(mill, *small, **paced(rank)) for rank in (0, 2)})
 
-    large = (make_job(mill, "large.h5", 1000 * min(CORES, 8), (512, 512)), "--batch", 4)
-    call, how = (*large, "--backend", "cpu", "--threads", 2), {}
-    if CORES < 2 * RANKS:
-        call, how = (make_job(mill, "long.h5", 2400, (8, 8)), "--batch", 1), paced()
-    equal = run(mill, *call, **how)
-    compare("stopped", equal, {rank: run(mill, *call, stopped=rank, **how) for rank in (0, 2)})
+    large = ("large.h5", 1000 * min(CORES, 8), (512, 512))
+    on_cpu = ("--batch", 4, "--backend", "cpu", "--threads", 2)
+    for what, copies in ("reductions", False), ("also a compressed copy", True):
+        if CORES < 2 * RANKS:
+            job = make_job(mill, "long.h5", 2400, (8, 8), copies)
+            compare_stopped(what, mill, job, "--batch", 1, **paced())
+        else:
+            compare_stopped(what, mill, make_job(mill, *large, copies), *on_cpu)
 
     if len(sys.argv) > 1:
         programs = Path(sys.argv[1]).resolve(), PROGRAM
-        call = (*large, "--backend", "cpu", "--threads", 2)
+        call = (make_job(mill, *large), *on_cpu)
         rounds = [[run(mill, *call, program=it)[0] for it in programs] for _ in range(3)]
         earlier, present = map(statistics.median, zip(*rounds, strict=True))
         print(f"equal ranks on the CPU: {present:.3f} s, and {earlier:.3f} s with {programs[0]}")

@@ -1,6 +1,8 @@
 """A slow rank ends with fewer tiles, and no result shows which rank ran which."""
 
 import json
+import shutil
+import subprocess
 
 import h5py
 import numpy as np
@@ -76,3 +78,11 @@ def test_fixed_shares_stay_with_a_slow_rank(mill, case):
     how["env"] |= FIXED_SHARES
     slow, fast = run(mill, case, ranks=2, **how)
     assert min(slow, fast) >= FRAMES / 2
+
+
+def test_ranks_in_containers_of_their_own_share_the_space_in_the_file(mill, case):
+    """Under the number of rank 0's shared memory, rank 1 has no segment and rank 2 another one."""
+    if not shutil.which("unshare") or subprocess.run(["unshare", "--ipc", "true"]).returncode:
+        pytest.skip("needs the right to make an IPC namespace")
+    script = '[ $OMPI_COMM_WORLD_RANK = 2 ] && for i in $(seq 9); do ipcmk -M 16; done; exec "$@"'
+    run(mill, case, ranks=3, prefix=["unshare", "--ipc", "sh", "-c", script, "sh"])

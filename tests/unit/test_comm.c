@@ -180,6 +180,19 @@ static void cancel_on_failure(comm_t *comm, int failing, bool ends)
     EXPECT(idle || work.cancelled);
 }
 
+/* Rank 0 is in no watch, so a claim that went by message would never be answered. */
+static void count_without_rank_0(comm_t *comm)
+{
+    diag_t diag = {0};
+    int64_t before = 0, total = 0;
+    EXPECT_OK(comm_counter_place(comm, true, &diag));
+    EXPECT_OK(comm_counter_set(comm, 100, &diag));
+    EXPECT_OK(comm_counter_add(comm, 3, &before, &diag));
+    EXPECT_OK(comm_agree(comm, STATUS_OK, &diag));
+    EXPECT_OK(comm_counter_get(comm, &total, &diag));
+    EXPECT(total == 100 + 3 * comm_size(comm) && before >= 100 && before < total);
+}
+
 static void wait_without_spinning(comm_t *comm)
 {
     const clock_t busy = clock();
@@ -238,10 +251,12 @@ static int play(const char *scenario)
         move_data(comm, last == 1 ? (16 << 20) + 3 : 5);
         reduce(comm);
         for (int round = 0; round < 4; round++) {
+            EXPECT_OK(comm_counter_place(comm, round == 1 || round == 2, &diag));
             count_without_gaps(comm);
             cancel_on_failure(comm, round % 2 ? 0 : last, round / 2);
         }
         wait_without_spinning(comm);
+        count_without_rank_0(comm);
         (void)printf("[%d of %d]", comm_rank(comm), comm_size(comm));
     }
     comm_destroy(&comm);
