@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <unistd.h>
 
 #include "cli/binding.h"
@@ -11,12 +12,23 @@
 #include "cli/signals.h"
 #include "cli/terminal.h"
 
+/* Memory runs out for several threads at once. The first speaks and aborts, and the others wait for
+ * that, since MPI may not be entered twice. */
+static _Noreturn void end_with(const char *text)
+{
+    static atomic_bool is_ending;
+    while (atomic_exchange(&is_ending, true))
+        (void)pause();
+    terminal_print(H5MILL_FATAL, text);
+    ranks_abort();
+}
+
 static void show_message(void *unused, h5mill_level level, const char *text)
 {
     (void)unused;
-    terminal_print(level, text);
     if (level == H5MILL_FATAL || level == H5MILL_FROZEN)
-        ranks_abort();
+        end_with(text);
+    terminal_print(level, text);
 }
 
 /* The command's own allocations can fail too. */
@@ -63,7 +75,7 @@ static status_t run(h5mill_context *context, int argc, char **argv, diag_t *diag
     if (status == H5MILL_OK)
         status = parse_and_perform(context, argc, argv);
     if (h5mill_comm_failed(context))
-        show_message(NULL, H5MILL_FATAL, h5mill_error(context));
+        end_with(h5mill_error(context));
     if (status != H5MILL_OK) {
         diag_record(diag, (status_t)status, "%s", h5mill_error(context));
         return diag->status;

@@ -8,7 +8,7 @@ import h5py
 import numpy as np
 import pytest
 from harness import Stored, read_all
-from trial import FIXED_SHARES, at_pace, flip
+from trial import FIXED_SHARES, at_pace, build_called, fault, flip, logged_kinds
 
 FRAMES = 600
 SLOW = 0.3  # seconds a batch; half of a share takes 30 s, which others beat on any host
@@ -71,6 +71,27 @@ def test_work_saved_after_a_steal_resumes_on_other_ranks(mill, case):
     assert outcome.status == 1 and "checksum" in outcome.stderr, str(outcome)
     flip(mill.folder / "in.h5", place)
     assert 0.15 * FRAMES <= sum(run(mill, case, "--resume", *on_cpu, ranks=3)) < 0.4 * FRAMES
+
+
+@pytest.mark.parametrize("kind, cause", [("write", "No space left"), ("allocation", "memory")])
+def test_a_rank_that_fails_in_stolen_tiles_ends_the_run_with_one_message(mill, case, kind, cause):
+    """All of rank 0's threads fail, once it has made more calls than its own share takes."""
+    faulty, log = build_called("h5mill_faulty"), mill.folder / "calls.log"
+    on_cpu = {"H5MILL_FAULT_BACKEND": "cpu", "H5MILL_TEST_BACKEND": "cpu"}
+    options = ("--backend", "cpu", "--overwrite")
+    run(mill, case, *options, ranks=3, program=faulty, env=fault(log=log) | on_cpu)
+    (mill.folder / "out/out.h5").unlink()
+
+    how = at_pace(0, SLOW, SLOW)
+    how["env"] |= fault(kind, at=logged_kinds(log)[kind] + 100, effect="lasting") | on_cpu
+    del how["env"]["H5MILL_FIXED_SHARES"]
+    script = '[ $OMPI_COMM_WORLD_RANK = 0 ] && shift && exec "$0" "$@"; exec "$@"'
+    call = ("run", case[0], "-o", "out/out.h5", *CALL, *options)
+    outcome = mill.launch(*call, ranks=3, prefix=["sh", "-c", script, str(faulty)], **how)
+    assert outcome.status == 1 and cause in outcome.stderr, str(outcome)
+    assert outcome.stderr.count("h5mill: error") == 1, str(outcome)
+    assert not (mill.folder / "out/out.h5").exists()
+    run(mill, case, *options, "--resume")
 
 
 def test_fixed_shares_stay_with_a_slow_rank(mill, case):
