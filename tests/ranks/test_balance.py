@@ -50,6 +50,7 @@ def run(mill, case, *options, **how):
 )
 def test_others_take_the_tiles_of_a_slow_rank(mill, case, slow, options):
     pace = at_pace(*(SLOW if rank == slow else 0 for rank in range(3)))
+    pace["env"]["H5MILL_SNAPSHOT_SECONDS"] = "0.05"
     batches = run(mill, case, *options, ranks=3, **pace)
     assert batches[slow] < FRAMES / 3 / 2
     if "--shards" in options:

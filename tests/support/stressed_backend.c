@@ -117,13 +117,33 @@ static status_t decode(stream_t *stream, const decode_request_t *request, diag_t
     return real->decode(stream, request, diag);
 }
 
-static const kernel_t *compiled; /* of the present pass */
+/* A snapshot compiles and launches beside the pass. The newest comes first, since a module may get
+ * the address of an earlier one. */
+typedef struct compiled {
+    const module_t *module;
+    const kernel_t *kernels;
+    struct compiled *next;
+} compiled_t;
+
+static compiled_t *_Atomic newest_compiled;
 
 static status_t compile(device_t *device, const kernel_t *kernels, int64_t count, module_t **module,
                         diag_t *diag)
 {
-    compiled = kernels;
-    return real->compile(device, kernels, count, module, diag);
+    TRY(real->compile(device, kernels, count, module, diag));
+    compiled_t *compiled = NEW(compiled_t, 1);
+    *compiled = (compiled_t){.module = *module, .kernels = kernels};
+    while (!atomic_compare_exchange_strong(&newest_compiled, &compiled->next, compiled))
+        continue;
+    return STATUS_OK;
+}
+
+static const kernel_t *kernels_of(const module_t *module)
+{
+    const compiled_t *compiled = newest_compiled;
+    while (compiled->module != module)
+        compiled = compiled->next;
+    return compiled->kernels;
 }
 
 static void *_Atomic being_folded[MOST_FOLDS];
@@ -159,10 +179,10 @@ static status_t for_each_fold(stream_t *stream, const kernel_t *kernel, const la
 static status_t launch(stream_t *stream, module_t *module, int64_t kernel, const launch_t *run,
                        diag_t *diag)
 {
-    TRY(for_each_fold(stream, &compiled[kernel], run, begin_folding, diag));
+    TRY(for_each_fold(stream, &kernels_of(module)[kernel], run, begin_folding, diag));
     TRY(delay(stream, diag));
     TRY(real->launch(stream, module, kernel, run, diag));
-    return for_each_fold(stream, &compiled[kernel], run, end_folding, diag);
+    return for_each_fold(stream, &kernels_of(module)[kernel], run, end_folding, diag);
 }
 
 static status_t event_record(stream_t *stream, event_t *event, diag_t *diag)
