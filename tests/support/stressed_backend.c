@@ -20,12 +20,12 @@
 enum { POISON = 0xA5, MOST_EVENTS = 1024, MOST_FOLDS = 256, MOST_DELAY_MICROSECONDS = 3000 };
 
 static const backend_t *real;
-static event_t *dropped[MOST_EVENTS];
+static event_t *_Atomic dropped[MOST_EVENTS];
 static _Atomic int dropped_count;
-static event_t *releases[MOST_EVENTS]; /* the events of the role "released" */
+static event_t *_Atomic releases[MOST_EVENTS]; /* the events of the role "released" */
 static _Atomic int release_count;
 static _Atomic bool awaits_releases;
-static event_t *computeds[MOST_EVENTS]; /* the events of the role "computed" */
+static event_t *_Atomic computeds[MOST_EVENTS]; /* the events of the role "computed" */
 static _Atomic int computed_count;
 static _Atomic uint64_t draws;
 
@@ -245,6 +245,8 @@ WRAP(const backend_t *, backend_find, const char *name)
     const backend_t *found = real_backend_find(name);
     if (!found || strcmp(name, wanted ? wanted : "cpu") != 0)
         return found;
+    if (real)
+        return &stressed;
     real = found;
     stressed = *found;
     stressed.upload = upload;
