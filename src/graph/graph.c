@@ -240,6 +240,17 @@ node_t *graph_input(graph_t *graph, source_t *source)
     return node;
 }
 
+const node_t *graph_largest_input(const graph_t *graph)
+{
+    const node_t *largest = NULL;
+    for (int64_t i = 0; i < graph->nodes.count; i++) {
+        const node_t *node = graph->nodes.items[i];
+        if (node->is_input && (!largest || node_bytes(node) > node_bytes(largest)))
+            largest = node;
+    }
+    return largest;
+}
+
 node_t *graph_literal(graph_t *graph, dtype_t dtype, const shape_t *shape, const void *data)
 {
     const int64_t bytes = shape_count(shape) * dtype_size(dtype);

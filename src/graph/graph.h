@@ -171,6 +171,8 @@ node_t *graph_intern(graph_t *graph, const node_t *pattern);
 
 /* The source stays the caller's. */
 node_t *graph_input(graph_t *graph, source_t *source);
+/* The first of those with the most bytes, which a live run takes for the frames. NULL if none. */
+const node_t *graph_largest_input(const graph_t *graph);
 /* Copies the data. */
 node_t *graph_literal(graph_t *graph, dtype_t dtype, const shape_t *shape, const void *data);
 node_t *graph_constant(graph_t *graph, dtype_t dtype, const shape_t *shape, int64_t bits);

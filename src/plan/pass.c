@@ -3,7 +3,26 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/box.h"
 #include "plan/packed.h"
+
+bool pass_starts_early(const pass_t *pass)
+{
+    if (!pass->primary || !pass->primary->is_input)
+        return false;
+    const int64_t first_tile[MAX_RANK] = {0}, frames = shape_rows(&pass->primary->shape);
+    for (int64_t i = 0; i < pass->buffers.count; i++) {
+        const buffer_t *buffer = &pass->buffers.items[i];
+        box_t box;
+        if (buffer->role != BUFFER_LOADED || buffer->from != pass->primary ||
+            !region_box(&buffer->region, first_tile, &box))
+            continue;
+        if (box.rank == 0 || (buffer->rows && buffer->row_axis == 0) ||
+            box_last_index(&box, 0) >= frames / 2)
+            return false;
+    }
+    return true;
+}
 
 void pass_clear_lowering(pass_t *pass)
 {

@@ -197,6 +197,10 @@ static inline bool pass_lends(const pass_t *pass)
     return pass->sinks.items[0].lending.where != LEND_NOTHING;
 }
 
+/* Its first batch needs no frame from the later half of its primary input, so that it has work
+ * while that is being written. */
+bool pass_starts_early(const pass_t *pass);
+
 /* Leaves the sinks and the grid. */
 void pass_clear_lowering(pass_t *pass);
 void pass_free(pass_t *pass);

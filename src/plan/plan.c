@@ -201,8 +201,9 @@ typedef struct {
 /* Putting single passes in order and joining them. */
 typedef struct {
     LIST(pending_t) pending;
-    bool *done;       /* for each node: an earlier pass of the plan materializes it */
-    bool *read_later; /* for each node: it is the primary input of a pass that is not ready */
+    bool *done;           /* for each node: an earlier pass of the plan materializes it */
+    bool *read_later;     /* for each node: it is the primary input of a pass that is not ready */
+    const node_t *frames; /* the largest input of a live run, and otherwise NULL */
 } ordering_t;
 
 /* Also drops the passes that have been placed, which are left without sinks. */
@@ -229,6 +230,15 @@ static void find_ready(ordering_t *ordering)
             ordering->read_later[ordering->pending.items[i].pass->primary->id] = true;
 }
 
+/* It cannot end before the acquisition does, and takes no frames as they come: it reads an input
+ * such as each frame's flux, or needs the last frames first. */
+static bool delays_frames(const pass_t *pass, const node_t *frames)
+{
+    return frames && primary_is_input(pass->primary) &&
+           shape_rows(&pass->primary->shape) == shape_rows(&frames->shape) &&
+           (node_bytes(pass->primary) < node_bytes(frames) || !pass_starts_early(pass));
+}
+
 /* A pass waits if it could still share its read with one that is not ready; of those that must
  * go, one that others await goes first. Returns NULL when all are placed. */
 static pass_t *choose_next(const ordering_t *ordering)
@@ -241,8 +251,15 @@ static pass_t *choose_next(const ordering_t *ordering)
         pass_t *pass = ordering->pending.items[i].pass;
         const bool could_share = pass->primary && ordering->read_later[pass->primary->id];
         /* Each reason outweighs all that follow it. */
-        enum { GAINS_NOTHING_BY_WAITING = 4, IS_AWAITED = 2, READS_INPUT = 1 };
+        enum {
+            GAINS_NOTHING_BY_WAITING = 8,
+            DELAYS_NO_FRAMES = 4,
+            IS_AWAITED = 2,
+            READS_INPUT = 1
+        };
         int64_t merit = could_share ? 0 : GAINS_NOTHING_BY_WAITING;
+        if (!delays_frames(pass, ordering->frames))
+            merit += DELAYS_NO_FRAMES;
         if (pass->sinks.items[0].kind != SINK_DATASET)
             merit += IS_AWAITED;
         if (primary_is_input(pass->primary))
@@ -284,6 +301,8 @@ static status_t place_passes(planner_t *planner, plan_t *alone, plan_t *plan, di
     enum { MOST_JOINED_SINGLY = 64 };
     ordering_t ordering = {.done = NEW(bool, planner->graph->nodes.count),
                            .read_later = NEW(bool, planner->graph->nodes.count)};
+    if (planner->limits->is_live)
+        ordering.frames = graph_largest_input(planner->graph);
     for (pass_t *it = alone->passes.items; it < alone->passes.items + alone->passes.count; it++)
         PUSH(ordering.pending,
              (pending_t){.pass = it, .awaited = awaited_by(planner->intermediates, it)});

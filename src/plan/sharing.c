@@ -138,7 +138,7 @@ static bool absorb_all(planner_t *planner, pass_t *pass, pass_t *const *others, 
     pass_t joint = joint_of_all(pass, others, count);
     double cost_apart = (double)(count - 1) * SLIGHT_COST, read_apart = 0, work_apart = 0;
     int64_t least_tiles = limits->ranks;
-    bool obeys_batch = true, within_soft_limit = true;
+    bool obeys_batch = true, within_soft_limit = true, must_start_early = false;
     for (int64_t i = -1; i < count; i++) {
         const pass_t *one = i < 0 ? pass : others[i];
         cost_apart += one->footprint.cost;
@@ -146,11 +146,13 @@ static bool absorb_all(planner_t *planner, pass_t *pass, pass_t *const *others, 
         work_apart += one->footprint.work;
         least_tiles = min64(least_tiles, one->tiles);
         obeys_batch &= !limits->batch || keeps_first_dimension(&joint, one);
+        must_start_early |= limits->is_live && pass_starts_early(one);
         within_soft_limit &= one->within_soft_limit;
     }
     const bool better =
         (slight || obeys_batch) &&
         tiling_choose(&joint, planner->intermediates, limits, within_soft_limit) == TILING_GOOD &&
+        (!must_start_early || pass_starts_early(&joint)) &&
         (joint.footprint.work < ONCE_MORE * work_apart || !keeps_costly(planner, pass)) &&
         (slight ||
          (joint.tiles >= least_tiles && (joint.footprint.cost <= SAME * cost_apart ||

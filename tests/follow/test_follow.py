@@ -190,6 +190,37 @@ def test_a_mask_and_a_monitor_in_the_growing_file(mill):
         assert not gives(mill, run, expected).warnings
 
 
+READINGS = np.arange(12.0)
+AT_THE_END = {
+    "monitor": READINGS,
+    "mean(monitor)": READINGS.mean(),
+    "median(x, axis=0)": np.median(X, axis=0),
+    "max(x[-2:], axis=0)": X[-2:].max(axis=0),
+    "cumsum(sum(x, axis=(1, 2)))": X.sum(axis=(1, 2)).cumsum(),
+    "x[::-1]": X[::-1],
+}
+
+
+@pytest.mark.parametrize("late", AT_THE_END)
+def test_what_needs_the_last_frame_does_not_hold_up_the_rest(mill, late):
+    dark = X[:3] // 2
+    datasets = {"/late": late, "/y": "max(x + min(dark, axis=0), axis=0)"}
+    inputs = {"monitor": FRAMES | {"dataset": "/monitor"}, "dark": "dark.h5:/x"}
+    run = command(mill, FRAMES, keys={"datasets": datasets}, **inputs)
+    save(mill, "dark.h5", dark)
+    with h5py.File(mill.folder / "in.h5", "w", **SWMR) as file:
+        x = file.create_dataset("x", data=X[:6], **GROWS)
+        monitor = file.create_dataset("monitor", data=READINGS[:6], maxshape=(None,), chunks=(1,))
+        file.swmr_mode = True
+        file.flush()
+        stops(mill, [*run, "--snapshot", "live.h5"], "in.h5:/x", "at 6 of 12 frames")
+        assert_same(read_all(mill.folder / "live.h5")["y"], (X[:6] + dark.min(axis=0)).max(axis=0))
+        append(x, X[6:])
+        append(monitor, READINGS[6:])
+    gives(mill, run, (X + dark.min(axis=0)).max(axis=0))
+    assert_same(read_all(mill.folder / "out.h5")["late"], AT_THE_END[late])
+
+
 def test_files_that_are_half_copied_or_out_of_order_are_waited_for(mill):
     x = counts((12, 64, 64)) + np.uint16(1)
     for part in range(3):
