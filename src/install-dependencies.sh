@@ -8,7 +8,7 @@ packages=(build-essential cmake pkg-config libhdf5-dev libyaml-dev liblz4-dev li
     libdeflate-dev libblosc-dev liblzf-dev libxxhash-dev libpng-dev libjson-c-dev libstb-dev
     fonts-dejavu-core libtiff-dev libopenblas0)
 test_packages=(libcmocka-dev zlib1g-dev hdf5-tools netcdf-bin clang clang-format clang-tidy libclang-rt-dev
-    shellcheck python3 python3-venv git file groff-base cdo nco ccache ninja-build strace)
+    shellcheck python3 python3-venv git file groff-base cdo nco ccache ninja-build strace libtiff-tools)
 
 say() {
     echo "install-dependencies: $*" >&2
