@@ -34,12 +34,13 @@ static status_t add_files(arrivals_t *arrivals, const location_t *location, int6
 {
     names_t names = {0};
     status_t status = STATUS_OK;
-    diag_sink_t *sink = diag_use_sink(NULL); /* a gap in the numbering may still be filled */
+    diag_sink_t quiet = diag_quiet_sink(); /* a gap in the numbering may still be filled */
+    diag_use_sink(&quiet);
     if (location->literal)
         PUSH(names, mem_string(location->file));
     else
         status = match_files(location->file, &names, diag);
-    diag_use_sink(sink);
+    diag_use_sink(quiet.user_data);
     for (int64_t i = 0; i < names.count && status == STATUS_OK; i++, ++*listed) {
         if (*listed >= arrivals->next_file)
             PUSH(arrivals->files, (location_t){.file = mem_string(names.items[i]),

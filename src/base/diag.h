@@ -60,7 +60,7 @@ typedef struct {
 } diag_sink_t;
 
 /* Sets the sink of this thread and of those that it starts from now on, and returns the one before.
- * Without a sink, messages are dropped. */
+ * Without a sink even a fatal message is dropped, so silence warnings with diag_quiet_sink. */
 diag_sink_t *diag_use_sink(diag_sink_t *sink);
 diag_sink_t *diag_sink(void);
 /* One that passes on only fatal messages, to this thread's present sink, which is its user_data. */

@@ -25,12 +25,13 @@ static status_t was_following(const job_t *job, const run_options_t *options, bo
 {
     journal_t saved = {0};
     bool usable = false;
-    diag_sink_t *sink = diag_use_sink(NULL); /* the resume itself warns of damage */
+    diag_sink_t quiet = diag_quiet_sink(); /* the resume itself warns of damage */
+    diag_use_sink(&quiet);
     const status_t status = journal_file_read(job->output, &saved, &usable, diag);
     if (status == STATUS_OK)
         *followed = usable ? identity_is_of_following(saved.inputs)
                            : was_finished_by_following(job, options);
-    diag_use_sink(sink);
+    diag_use_sink(quiet.user_data);
     journal_free(&saved);
     return status;
 }

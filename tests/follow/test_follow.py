@@ -1,15 +1,16 @@
 """Which frames --follow takes from files in each state, and what it refuses."""
 
 import os
+import shutil
 import time
 
 import h5py
 import numpy as np
 import pytest
 from compare import assert_same
-from harness import TIMEOUT, Stored, read_all
+from harness import TIMEOUT, Stored, read_all, thin
 from samples import DEFLATE, counts
-from trial import build_called
+from trial import build_called, fault, logged_calls
 
 X = counts((12, 4, 6)) + np.uint16(1)
 SWMR = {"libver": ("v110", "v110")}
@@ -318,6 +319,35 @@ def test_frames_beyond_the_mappings_of_a_virtual_master_are_not_its_fill_value(m
     with h5py.File(mill.folder / "in.h5", "w", **SWMR) as file:
         file.create_virtual_dataset("x", layout)
     mill.fail(*command(mill, FRAMES), status=1, mentions=["8 of 12 frames"])
+
+
+def test_a_lack_of_memory_in_going_on_is_named(mill):
+    """At each site of an allocation that a plain run does not have."""
+    faulty, log = build_called("h5mill_faulty"), mill.folder / "calls.log"
+    run = [*command(mill, GLOB), "--backend", "cpu", "--threads", 1]
+    state, saved = mill.folder / "state", mill.folder / "saved"
+    state.mkdir()
+    run[run.index("out.h5")] = "state/out.h5"
+    save(mill, "in_1.h5", X[:6])
+    stops(mill, run)
+    save(mill, "in_2.h5", X[6:])
+    state.rename(saved)
+
+    def launch(resumes, **how):
+        shutil.rmtree(state, ignore_errors=True)
+        shutil.copytree(saved, state, ignore=None if resumes else lambda _, names: names)
+        log.write_text("")
+        outcome = mill.launch(*run, program=faulty, env=fault(log=log, **how))
+        return outcome, {site for kind, site in logged_calls(log) if kind == "allocation"}
+
+    sites = launch(resumes=True)[1] - launch(resumes=False)[1]
+    assert len(sites) > 5
+    for site in thin(sorted(sites), 8):
+        outcome, _ = launch(resumes=True, kind="allocation", site=site)
+        if outcome.status == 0:
+            assert_same(read_all(state / "out.h5")["y"], X)
+        else:
+            assert outcome.status in (1, 75) and "memory" in outcome.stderr, str(outcome)
 
 
 def test_another_acquisition_is_not_resumed(mill):
