@@ -91,26 +91,33 @@ static status_t commit_with_metadata(const execution_t *execution, output_index_
     return status;
 }
 
-status_t index_commit(execution_t *execution, diag_t *diag)
+static status_t commit_datasets(execution_t *execution, diag_t *diag)
 {
     const program_t *program = execution->program;
-    const bool is_persistent = execution->output->format->is_persistent;
-    if (is_persistent)
-        TRY(checkpoint_flush_output(&execution->checkpoint, diag));
     output_dataset_t *datasets = NEW(output_dataset_t, program->results.count);
     for (int64_t i = 0; i < program->results.count; i++)
         datasets[i] = program->results.items[i].dataset;
     output_index_t index = {.datasets = datasets, .dataset_count = program->results.count};
     status_t status = STATUS_OK;
-    if (!is_persistent) {
+    if (execution->output->format->is_persistent) {
+        status = commit_with_metadata(execution, index, diag);
+    } else {
         /* The caller gets the job's own datasets, without the coordinates that `like` adds. */
         index.dataset_count = program->job->datasets.count;
         status = output_commit(execution->output, &execution->checkpoint.journal, &index, diag);
-    } else if (comm_rank(execution->comm) == 0) {
-        status = commit_with_metadata(execution, index, diag);
     }
     free(datasets);
-    TRY(comm_agree(execution->comm, status, diag));
+    return status;
+}
+
+status_t index_commit(execution_t *execution, diag_t *diag)
+{
+    const bool is_persistent = execution->output->format->is_persistent;
+    if (is_persistent)
+        TRY(checkpoint_flush_output(&execution->checkpoint, diag));
+    /* Other ranks do nothing that can fail meanwhile: they could not tell if the output stands. */
+    const bool commits = !is_persistent || comm_rank(execution->comm) == 0;
+    TRY(comm_agree(execution->comm, commits ? commit_datasets(execution, diag) : STATUS_OK, diag));
     diag_after_output(is_persistent);
     return STATUS_OK;
 }
