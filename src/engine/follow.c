@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "base/box.h"
 #include "checkpoint/identity.h"
 #include "io/hdf5/superblock.h"
 #include "io/journal/journal_file.h"
@@ -126,14 +125,6 @@ status_t follow_await_copies(execution_t *execution, diag_t *diag)
     return stop.status;
 }
 
-/* The frames of its source that a load needs; picked rows may be any. */
-static int64_t frames_needed(const buffer_t *buffer, const box_t *box, const source_t *source)
-{
-    if (box->rank == 0 || (buffer->rows && buffer->row_axis == 0))
-        return shape_rows(&source_info(source)->shape);
-    return box_last_index(box, 0) + 1;
-}
-
 /* Sets `lacking` to a source that does not have the frames of this batch, if there is one. */
 static status_t find_lacking(follow_gate_t *gate, int64_t number, const source_t **lacking,
                              diag_t *diag)
@@ -148,7 +139,7 @@ static status_t find_lacking(follow_gate_t *gate, int64_t number, const source_t
                                                      buffer->from, buffer->original);
         if (!source || !source_is_followed(source))
             continue;
-        const int64_t needed = frames_needed(buffer, &gate->batch.box[i], source);
+        const int64_t needed = buffer_frames_needed(buffer, &gate->batch.box[i], source);
         int64_t frames = 0;
         TRY(follow_poll(source, needed, &frames, diag));
         if (frames < needed)

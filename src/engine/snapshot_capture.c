@@ -6,15 +6,6 @@
 #include "engine/snapshot_parts.h"
 #include "program/frame_results.h"
 
-static int64_t largest_input_bytes(const graph_t *graph)
-{
-    int64_t bytes = 0;
-    for (int64_t i = 0; i < graph->nodes.count; i++)
-        if (graph->nodes.items[i]->is_input)
-            bytes = max64(bytes, node_bytes(graph->nodes.items[i]));
-    return bytes;
-}
-
 /* The frames that so many steps along the pass's first dimension stand for. */
 static int64_t frames_of_steps(const pass_t *pass, int64_t steps)
 {
@@ -34,7 +25,8 @@ static int64_t frames_covered(const pass_t *pass, int64_t input_bytes)
 /* A short pass may come first, as for a dark image from x[:10]. */
 const pass_t *capture_choose_pass(const program_t *program, const plan_t *plan)
 {
-    const int64_t input_bytes = largest_input_bytes(program->graph);
+    const node_t *largest = graph_largest_input(program->graph);
+    const int64_t input_bytes = largest ? node_bytes(largest) : 0;
     int64_t most = 0;
     for (int64_t i = 0; i < plan->passes.count; i++)
         most = max64(most, frames_covered(&plan->passes.items[i], input_bytes));

@@ -6,6 +6,13 @@
 #include "base/box.h"
 #include "plan/packed.h"
 
+int64_t buffer_frames_needed(const buffer_t *buffer, const box_t *box, const source_t *source)
+{
+    if (box->rank == 0 || (buffer->rows && buffer->row_axis == 0))
+        return shape_rows(&source_info(source)->shape);
+    return box_last_index(box, 0) + 1;
+}
+
 bool pass_starts_early(const pass_t *pass)
 {
     if (!pass->primary || !pass->primary->is_input)
@@ -14,11 +21,9 @@ bool pass_starts_early(const pass_t *pass)
     for (int64_t i = 0; i < pass->buffers.count; i++) {
         const buffer_t *buffer = &pass->buffers.items[i];
         box_t box;
-        if (buffer->role != BUFFER_LOADED || buffer->from != pass->primary ||
-            !region_box(&buffer->region, first_tile, &box))
-            continue;
-        if (box.rank == 0 || (buffer->rows && buffer->row_axis == 0) ||
-            box_last_index(&box, 0) >= frames / 2)
+        if (buffer->role == BUFFER_LOADED && buffer->from == pass->primary &&
+            region_box(&buffer->region, first_tile, &box) &&
+            buffer_frames_needed(buffer, &box, pass->primary->source) > frames / 2)
             return false;
     }
     return true;

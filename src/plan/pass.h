@@ -197,6 +197,8 @@ static inline bool pass_lends(const pass_t *pass)
     return pass->sinks.items[0].lending.where != LEND_NOTHING;
 }
 
+/* The frames of its source that a load needs; picked rows may be any. */
+int64_t buffer_frames_needed(const buffer_t *buffer, const box_t *box, const source_t *source);
 /* Its first batch needs no frame from the later half of its primary input, so that it has work
  * while that is being written. */
 bool pass_starts_early(const pass_t *pass);
